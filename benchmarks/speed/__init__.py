@@ -1,0 +1,1 @@
+"""voicefed beside its peers: `make bench`."""
