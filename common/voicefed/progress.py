@@ -1,17 +1,16 @@
 """What a long job tells whoever is watching."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
-from pydantic import BaseModel
 
-
-class Progress(BaseModel, frozen=True):
+class Progress(NamedTuple):  # every command imports it, and pydantic would double their start
     """`done` of `total` steps of a stage are over. A stage may end before its total."""
 
     stage: str
     done: int
     total: int
-    metrics: dict[str, float] = {}  # a point on the stage's learning curves
+    metrics: Mapping[str, float] = {}  # a point on the stage's learning curves
 
 
 Observer = Callable[[Progress], None]

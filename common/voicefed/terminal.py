@@ -3,17 +3,16 @@
 import getpass
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import typer
 
 from voicefed.errors import VoicefedError
 from voicefed.manifest.problems import printable
+from voicefed.progress import Observer, Progress
 
-if TYPE_CHECKING:
-    from voicefed.progress import Observer, Progress  # which imports pydantic
+OS_ERROR_FIX = "Check the path, its permissions and the free space on its disk."
 
 
 def new_app(summary: str) -> typer.Typer:
@@ -26,21 +25,25 @@ def new_app(summary: str) -> typer.Typer:
     )
 
 
-def run_app(app: typer.Typer) -> None:
+def run_app(app: Callable[[], object]) -> None:
     try:
         app()
     except VoicefedError as error:
         _fail(str(error))
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        _fail(
-            f"{place}{error.strerror or error}.\n"
-            "Check the path, its permissions and the free space on its disk."
-        )
+        _fail(f"{place}{error.strerror or error}.\n{OS_ERROR_FIX}")
 
 
 def _fail(message: str) -> None:
     sys.exit("\n".join(map(printable, f"Error: {message}".split("\n"))))
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    cells = [[printable(" ".join(cell.split("\n"))) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def user_name() -> str:
@@ -52,7 +55,7 @@ def user_name() -> str:
 
 
 @contextmanager
-def show_progress() -> Iterator["Observer"]:
+def show_progress() -> Iterator[Observer]:
     """Bars with the time left on a terminal; elsewhere, a line as each stage starts."""
     from rich import console, progress
 
@@ -68,7 +71,7 @@ def show_progress() -> Iterator["Observer"]:
     )
     stages: dict[str, progress.TaskID] = {}
 
-    def observe(event: "Progress") -> None:
+    def observe(event: Progress) -> None:
         if event.stage not in stages:
             stages[event.stage] = bars.add_task(event.stage)
             if not screen.is_terminal:

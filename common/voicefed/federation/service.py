@@ -1,6 +1,7 @@
 """How the coordinator's and a site's processes log, stop and report to a simulation."""
 
 import ctypes
+import json
 import logging
 import os
 import platform
@@ -126,7 +127,7 @@ def end_with_simulation() -> None:
 def report_progress() -> Iterator[Observer]:
     """Progress for whoever started this process: a simulation reads it as lines of JSON."""
     if SIMULATED in os.environ:
-        yield lambda progress: print(progress.model_dump_json(), flush=True)
+        yield lambda progress: print(json.dumps(progress._asdict()), flush=True)
     else:
         with show_progress() as observer:
             yield observer

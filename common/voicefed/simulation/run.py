@@ -1,5 +1,6 @@
 """A simulation from start to end, with the commands that a real federation's people would type."""
 
+import json
 import re
 import socket
 import tempfile
@@ -10,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 import tomli_w
-from pydantic import ValidationError
 
 from voicefed.errors import FederationError
 from voicefed.evaluation.report import Report
@@ -169,10 +169,10 @@ def _standing_rules(enrolled: Mapping[str, Process]) -> str:
 def _progress_of(observer: Observer, suffix: str = "") -> Callable[[str], None]:
     def on_line(line: str) -> None:
         try:
-            progress = Progress.model_validate_json(line)
-        except ValidationError:  # a library's own printing
+            progress = Progress(**json.loads(line))
+        except (TypeError, ValueError):  # a library's own printing
             return
-        observer(progress.model_copy(update={"stage": progress.stage + suffix}))
+        observer(progress._replace(stage=progress.stage + suffix))
 
     return on_line
 
