@@ -2,9 +2,8 @@
 
 from voicefed.disclosure.rules import Disclosure
 from voicefed.federation.consent import Proposal
-from voicefed.study import Study
+from voicefed.study import Study, network_rounds
 from voicefed_client.approvals import SHORT, Review
-from voicefed_client.rules import network_rounds
 
 SPECIAL_NOTE = "Take special note"
 

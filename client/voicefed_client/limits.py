@@ -17,11 +17,10 @@ from voicefed.evaluation.tallies import tallies_layout
 from voicefed.federation import layouts, requests
 from voicefed.federation.requests import EachRequest, Stratum, Summed, SumRequest
 from voicefed.models.scorer import COMPONENTS, Part, Scorer, part_of
-from voicefed.study import ResolvedStudy
+from voicefed.study import ResolvedStudy, network_rounds
 from voicefed.training.head import MAX_STEPS
 from voicefed.units import TASKS
 from voicefed_client.refusals import OutsideStudyError
-from voicefed_client.rules import network_rounds
 
 
 class Allowed(NamedTuple):

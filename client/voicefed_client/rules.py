@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, ValidationError
 from voicefed.disclosure.rules import Disclosure
 from voicefed.errors import VoicefedError
 from voicefed.federation.consent import RULES_FILE, Proposal
-from voicefed.study import MAX_BYTES, Settings, Study
+from voicefed.study import MAX_BYTES, Settings, network_rounds
 
 
 class RulesError(VoicefedError):
@@ -24,16 +24,6 @@ def _fingerprint(text: str) -> str:
     if not re.fullmatch("[0-9a-f]{32}", digits):
         raise ValueError("this is not a key's fingerprint, as `voicefed-client studies` shows it")
     return digits
-
-
-def network_rounds(study: Study) -> dict[str, int]:
-    """The rounds of training that a study gives each network."""
-    classifies = bool(study.diagnoses and study.classifier.rounds)
-    return {
-        "screener": study.screener.rounds,
-        "branches": study.classifier.pretraining_rounds * classifies,
-        "classifier": study.classifier.rounds * classifies,
-    }
 
 
 class Standing(Settings):

@@ -273,6 +273,16 @@ def _load(opener: Callable[[], BinaryIO], place: str) -> Study:
     return parse_study(settings, place=place)
 
 
+def network_rounds(study: Study) -> dict[str, int]:
+    """The rounds of training that a study gives each network."""
+    classifies = bool(study.diagnoses and study.classifier.rounds)
+    return {
+        "screener": study.screener.rounds,
+        "branches": study.classifier.pretraining_rounds * classifies,
+        "classifier": study.classifier.rounds * classifies,
+    }
+
+
 def parse_study(settings: dict[str, Any], *, place: str = "study") -> Study:
     """Validate settings laid over their `preset`, and name every wrong key at once."""
     settings = dict(settings)

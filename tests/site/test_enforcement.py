@@ -13,13 +13,12 @@ from voicefed.federation.local import LocalFederation
 from voicefed.federation.requests import EachRequest, Network, SumRequest
 from voicefed.manifest.reading import read_manifest
 from voicefed.site.site import Site
-from voicefed.study import Study
+from voicefed.study import Study, network_rounds
 from voicefed.training.head import MAX_STEPS
 from voicefed.training.resolution import StudyInputs
 from voicefed.training.run import run_study
 from voicefed_client.limits import RULES, _are_merged_years
 from voicefed_client.refusals import OutsideStudyError, TooFewSpeakersError
-from voicefed_client.rules import network_rounds
 
 
 class Recorder:
