@@ -3,8 +3,7 @@
 import errno
 import json
 import logging
-import traceback
-from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -19,14 +18,14 @@ from voicefed.federation.consent import Offer
 from voicefed.federation.local import Member
 from voicefed.federation.masking import STEP, Mask, NewKey, Plain, Step, Unmask
 from voicefed.federation.requests import EachRequest, Summed, SumRequest, decode_request
-from voicefed.federation.service import LAST_ERROR_FILE
-from voicefed.files import write_whole
+from voicefed_client.discretion import keep_details
 from voicefed_client.masker import Masker, PledgedError
 from voicefed_client.refusals import VersionError
 
 log = logging.getLogger(__name__)
 
 _INSTRUCTION = TypeAdapter(wire.Instruction)
+_read_offer = lru_cache(1)(Offer.model_validate_json)  # every round of a run brings the same
 
 
 class Policy(Protocol):
@@ -97,7 +96,7 @@ def _understand(message: Message) -> tuple[Offer, Step, SumRequest | EachRequest
             raise VersionError(fields["version"])
         given = _INSTRUCTION.validate_python(fields)
         request = decode_request(given.request, given.values) if given.request else None
-        return Offer.model_validate_json(given.offer), STEP.validate_json(given.step), request
+        return _read_offer(given.offer), STEP.validate_json(given.step), request
     except (KeyError, ValueError) as error:
         raise RequestError(
             f"Refused a request that voicefed does not define: {error}\nTell the coordinator."
@@ -106,18 +105,15 @@ def _understand(message: Message) -> tuple[Offer, Step, SumRequest | EachRequest
 
 def _explain(error: Exception, folder: Path) -> str:
     """Keep the details at the site, and give the code that may leave it."""
+    code = error.code if isinstance(error, VoicefedError) else wire.UNEXPECTED
     if _is_full_disk(error):
-        code, details = wire.DISK_FULL, f"A disk is full: {error}\nFree some space."
-    elif isinstance(error, VoicefedError):
-        code, details = error.code, str(error)
-    else:
-        code, details = wire.UNEXPECTED, "".join(traceback.format_exception(error))
+        code = wire.DISK_FULL
+    # The log is given the error itself, so that `discretion` can screen it.
     if code in wire.REPEATABLE:
-        log.info("%s The round will be repeated with new masks.", details)
-        return code
-    log.error("%s\nThe coordinator is told only: %s", details, code)
-    with suppress(OSError):  # the disk may be what failed
-        write_whole(folder / LAST_ERROR_FILE, details.encode(errors="backslashreplace"))
+        log.info("%s The round will be repeated with new masks.", error)
+    else:
+        log.error("%s\nThe coordinator is told only: %s", error, code)
+        keep_details(error, folder)
     return code
 
 

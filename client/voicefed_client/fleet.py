@@ -11,40 +11,42 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import TypeVar
 
 import httpx
 from cryptography.hazmat.primitives.asymmetric import ec
-from flwr.app import Context, Error, Message, RecordDict
+from flwr.app import ConfigRecord, Context, Error, Message, RecordDict
+from flwr.app.message import make_message
 from flwr.clientapp import ClientApp
 from flwr.common.serde import message_from_proto, message_to_proto
-from flwr.proto.fleet_pb2 import ActivateNodeRequest, PullMessagesRequest, PushMessagesRequest
-from flwr.proto.heartbeat_pb2 import SendNodeHeartbeatRequest
-from flwr.proto.message_pb2 import ObjectTree
+from flwr.proto.fleet_pb2 import (
+    ActivateNodeRequest,
+    ActivateNodeResponse,
+    PullMessagesRequest,
+    PullMessagesResponse,
+    PushMessagesRequest,
+)
+from flwr.proto.heartbeat_pb2 import SendNodeHeartbeatRequest, SendNodeHeartbeatResponse
 from flwr.proto.node_pb2 import Node
 from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 from flwr.supercore.protobuf.client import ProtobufRequestContext
-from flwr.supernode.fleet_http_client import FleetHttpClient
+from flwr.supercore.protobuf.constants import PROTOBUF_MEDIA_TYPE
 from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
+from google.protobuf.message import DecodeError
+from google.protobuf.message import Message as Proto
 
 from voicefed.errors import FederationError
 from voicefed.federation import wire
 from voicefed.federation.service import FaultLog
+from voicefed.federation.wire import Parcel
 from voicefed_client.trust import TIMEOUT_SECONDS, RevokedError, refusal, tls_context
 
+P = TypeVar("P", bound=Proto)
+
 RETRY_SECONDS = 1
-PIECE = 2**16  # bytes of an upload, sent at a time
+MAX_INSTRUCTION = 2**31  # bytes
 
 log = logging.getLogger(__name__)
-
-
-class _Pieces(httpx.ByteStream):
-    def __iter__(self) -> Iterator[bytes]:
-        return (self._stream[start : start + PIECE] for start in range(0, len(self._stream), PIECE))
-
-
-def _send_in_pieces(request: httpx.Request) -> None:
-    """The timeout is of each write, so one write of a whole upload would fail on a slow line."""
-    request.stream = _Pieces(request.content)
 
 
 class Fleet:
@@ -52,17 +54,12 @@ class Fleet:
         self.membership = membership
         self._public_key = public_key_to_bytes(key.public_key())
         self._signer = NodeAuthHttpInterceptor(key, key.public_key())
-        tls = tls_context(membership)
-        self.client = FleetHttpClient(
-            f"https://{membership.address}", interceptors=[self._signer], verify=tls
-        )
-        # Flower's own follows redirects, which could point this site's calls at a machine inside
-        # the hospital, and drops a connection between one heartbeat and the next.
-        self.client._client = httpx.Client(
-            verify=tls,
+        # Flower's own client follows redirects, which could point this site's calls at a machine
+        # inside the hospital, and drops a connection between one heartbeat and the next.
+        self.client = httpx.Client(
+            verify=tls_context(membership),
             timeout=TIMEOUT_SECONDS,
             limits=httpx.Limits(keepalive_expiry=wire.KEEP_ALIVE_SECONDS),
-            event_hooks={"request": [self._count, _send_in_pieces]},
         )
         self.node = Node()
         self.calls = Counter[str]()  # by the name in their path, for the audit log
@@ -71,24 +68,10 @@ class Fleet:
     def call(
         self, path: str, body: bytes | None = None, *, limit: int
     ) -> tuple[bytes, httpx.Headers]:
-        """A signed call of voicefed's own, which is a POST if it has a body."""
-        http = self.client._client
-        request = http.build_request(
-            "GET" if body is None else "POST",
-            f"https://{self.membership.address}{path}",
-            content=body,
-            headers={"content-type": "application/json", "accept-encoding": "identity"},
-        )
-        context = ProtobufRequestContext(path, Node(), request)
-        content = bytearray()
-        with closing(
-            self._signer.intercept(context, lambda _: http.send(request, stream=True))
-        ) as response:
-            for piece in response.raise_for_status().iter_raw():
-                content += piece
-                if len(content) > limit:
-                    raise httpx.DecodingError(f"its answer is larger than {limit:,} bytes")
-        return bytes(content), response.headers
+        """A call of voicefed's own, which is a POST of JSON if it has a body."""
+        method = "GET" if body is None else "POST"
+        pieces, headers = self._send(method, path, "application/json", Parcel(body or b""), limit)
+        return b"".join(pieces), headers
 
     @contextmanager
     def connected(self, *, patient: bool = False) -> Iterator[None]:
@@ -100,12 +83,10 @@ class Fleet:
 
         def beat() -> None:
             while not stop.wait(wire.HEARTBEAT_SECONDS):
-                request = SendNodeHeartbeatRequest(
-                    node=self.node, heartbeat_interval=wire.LEASE_SECONDS
-                )
+                request = SendNodeHeartbeatRequest(node=self.node)
                 # The next pull or push meets the fault too; or the client has just been closed.
                 with suppress(httpx.HTTPError, RuntimeError):
-                    self.client.SendNodeHeartbeat(request)
+                    self._fleet_call(wire.HEARTBEAT_PATH, request, SendNodeHeartbeatResponse())
 
         with self.client:
             self._activate_patiently() if patient else self._activate()
@@ -119,53 +100,95 @@ class Fleet:
         """Answer instructions until interrupted or revoked, through any outage."""
         while True:
             try:
-                if instruction := self.pull():
+                instruction = self.pull()
+                while instruction:
                     context = Context(
                         instruction.metadata.run_id, self.node.node_id, {}, RecordDict(), {}
                     )
-                    self._reply(instruction, app(instruction, context))
+                    instruction = self._reply(app(instruction, context), instruction)
             except httpx.HTTPError:
                 time.sleep(RETRY_SECONDS)
                 self._activate_patiently()
 
     def pull(self) -> Message | None:
         """The next instruction. The coordinator holds the call open for a while if it has none."""
-        messages = self.client.PullMessages(PullMessagesRequest(node=self.node)).messages_list
-        return message_from_proto(messages[0]) if messages else None
+        return self._next(wire.PULL_PATH, PullMessagesRequest(node=self.node))
 
-    def push(self, reply: Message) -> None:
-        message_id = wire.reply_id(reply.metadata.reply_to_message_id)
-        reply.metadata.__dict__["_message_id"] = message_id
-        self.client.PushMessages(
-            PushMessagesRequest(
-                node=self.node,
-                messages_list=[message_to_proto(reply)],
-                message_object_trees=[ObjectTree(object_id=message_id)],
-            )
-        )
+    def push(self, reply: Message) -> Message | None:
+        """Send a reply, and pull the next instruction in the same call."""
+        reply.metadata.__dict__["_message_id"] = wire.reply_id(reply.metadata.reply_to_message_id)
+        payload = b""
+        if reply.has_content():
+            record = reply.content.config_records[wire.RECORD]
+            if isinstance(found := record.get(wire.PAYLOAD), bytes):
+                payload = found
+                reply = make_message(reply.metadata, RecordDict({wire.RECORD: ConfigRecord()}))
+        request = PushMessagesRequest(node=self.node, messages_list=[message_to_proto(reply)])
+        return self._next(wire.PUSH_PATH, request, payload)
 
-    def _count(self, request: httpx.Request) -> None:
-        self.calls[re.sub("/[0-9a-f]{64}$", "", request.url.path).rpartition("/")[2]] += 1
-
-    def _reply(self, instruction: Message, reply: Message) -> None:
+    def _reply(self, reply: Message, instruction: Message) -> Message | None:
         try:
-            self.push(reply)
+            return self.push(reply)
         except httpx.HTTPStatusError as error:
             status = error.response.status_code
             if status == httpx.codes.REQUEST_ENTITY_TOO_LARGE:
                 self.before_refusal(wire.BAD_REPLY)
-                self.push(Message(Error(0, wire.BAD_REPLY), reply_to=instruction))
-            elif status != httpx.codes.CONFLICT:  # which says only that the run has ended
-                raise
+                return self.push(Message(Error(0, wire.BAD_REPLY), reply_to=instruction))
+            if status == httpx.codes.CONFLICT:  # which says only that the round has ended
+                return None
+            raise
+
+    def _next(self, path: str, request: Proto, attachment: bytes = b"") -> Message | None:
+        pulled, values = self._fleet_call(path, request, PullMessagesResponse(), attachment)
+        if not pulled.messages_list:
+            return None
+        instruction = message_from_proto(pulled.messages_list[0])
+        if values:
+            instruction.content.config_records[wire.RECORD][wire.VALUES] = values
+        return instruction
+
+    def _fleet_call(
+        self, path: str, request: Proto, response: P, attachment: bytes = b""
+    ) -> tuple[P, bytes]:
+        """`response`, filled in, and its attachment."""
+        parcel = Parcel(request.SerializeToString(), attachment)
+        pieces, headers = self._send("POST", path, PROTOBUF_MEDIA_TYPE, parcel, MAX_INSTRUCTION)
+        try:
+            answer = Parcel.gather(headers, pieces)
+            response.ParseFromString(answer.envelope)
+        except (ValueError, DecodeError) as error:
+            raise httpx.DecodingError("its answer is not in Flower's form") from error
+        return response, answer.attachment
+
+    def _send(
+        self, method: str, path: str, media_type: str, parcel: Parcel, limit: int
+    ) -> tuple[list[bytes], httpx.Headers]:
+        """Every call is signed and counted here. Gives the pieces of the answer."""
+        self.calls[re.sub("/[0-9a-f]{64}$", "", path).rpartition("/")[2]] += 1
+        request = httpx.Request(
+            method,
+            f"https://{self.membership.address}{path}",
+            content=parcel.pieces(),
+            headers=parcel.headers | {"content-type": media_type, "accept-encoding": "identity"},
+        )
+        context = ProtobufRequestContext(path, self.node, request)
+        pieces, size = [], 0
+        with closing(
+            self._signer.intercept(context, lambda _: self.client.send(request, stream=True))
+        ) as response:
+            for piece in response.raise_for_status().iter_raw():
+                if (size := size + len(piece)) > limit:
+                    raise httpx.DecodingError(f"its answer is larger than {limit:,} bytes")
+                pieces.append(piece)
+        return pieces, response.headers
 
     def _activate(self) -> None:
-        request = ActivateNodeRequest(
-            public_key=self._public_key, heartbeat_interval=wire.LEASE_SECONDS
-        )
+        request = ActivateNodeRequest(public_key=self._public_key)
         try:
-            self.node = Node(node_id=self.client.ActivateNode(request).node_id)
+            activated, _ = self._fleet_call(wire.ACTIVATE_PATH, request, ActivateNodeResponse())
         except httpx.HTTPError as error:
             raise refusal(self.membership, error) from error
+        self.node = Node(node_id=activated.node_id)
         log.info("Connected to %s as %s", self.membership.address, self.membership.site)
 
     def _activate_patiently(self) -> None:

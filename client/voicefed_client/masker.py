@@ -17,7 +17,7 @@ from pydantic import BaseModel
 
 from voicefed.errors import FederationError
 from voicefed.federation import sharing, wire
-from voicefed.federation.consent import Offer
+from voicefed.federation.consent import Offer, Peer
 from voicefed.federation.fixed_point import FixedPoint
 from voicefed.federation.masking import ExchangeKey, Mask, Unmask, apply_masks, quorum_of
 from voicefed.federation.requests import SumRequest, Train
@@ -74,6 +74,7 @@ class Masker:
         self._private = X25519PrivateKey.generate()
         self._key: ExchangeKey | None = None
         self._offer: Offer | None = None
+        self._shared: dict[str, tuple[ExchangeKey, bytes]] = {}  # by site: its key, and the secret
         self._sequence = 0
         self._upload: Upload | None = None
 
@@ -81,7 +82,7 @@ class Masker:
         self._private = X25519PrivateKey.generate()
         public = self._private.public_key().public_bytes_raw()
         self._key = ExchangeKey.signed(public, offer, self._name, self._identity)
-        self._offer, self._sequence, self._upload = offer, 0, None
+        self._offer, self._shared, self._sequence, self._upload = offer, {}, 0, None
         return self._key
 
     def mask(
@@ -139,17 +140,23 @@ class Masker:
         keys = {site: step.keys[site].public.hex() for site in sorted(step.keys)}
         context = [offer.token, offer.proposal.hash, str(step.sequence), *keys.values()]
         purpose = hashlib.sha256(" ".join(context).encode()).hexdigest()
-        secrets = {}
-        for peer in offer.proposal.roster:
-            if key := step.keys.get(peer.name):
-                if not key.is_of(peer, offer):
-                    raise PeerKeyError(
-                        f"The exchange key given for {peer.name!r} was not signed by that site for "
-                        "this run, so nothing was sent.\nTell the coordinator and that site."
-                    )
-                shared = self._private.exchange(X25519PublicKey.from_public_bytes(key.public))
-                secrets[peer.name] = _derive(shared, purpose)
-        return secrets
+        return {
+            peer.name: _derive(self._exchange(offer, peer, step.keys[peer.name]), purpose)
+            for peer in offer.proposal.roster
+            if peer.name in keys
+        }
+
+    def _exchange(self, offer: Offer, peer: Peer, key: ExchangeKey) -> bytes:
+        known, shared = self._shared.get(peer.name, (None, b""))
+        if key != known:
+            if not key.is_of(peer, offer):
+                raise PeerKeyError(
+                    f"The exchange key given for {peer.name!r} was not signed by that site for "
+                    "this run, so nothing was sent.\nTell the coordinator and that site."
+                )
+            shared = self._private.exchange(X25519PublicKey.from_public_bytes(key.public))
+            self._shared[peer.name] = key, shared
+        return shared
 
     def _pledges_of(self, offer: Offer) -> Path:
         return self._pledges / f"{offer.token}.json"

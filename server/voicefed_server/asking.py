@@ -26,7 +26,7 @@ class Asker:
     def __init__(self, link: Link, grid: LinkGrid, record: RunRecord, patience: timedelta) -> None:
         self._link, self._grid, self._record = link, grid, record
         self._patience = patience.total_seconds()
-        self._began = now()
+        self._began, self._tick = now(), time.monotonic()
         self._nodes: dict[str, Node] = {}
         self._awaited: dict[str, float] = {}  # since when, by offline site
 
@@ -53,10 +53,12 @@ class Asker:
         try:
             asked, began = self._send(instructions, size), time.monotonic()
             while asked:
-                self._wait()
+                is_tick = self._wait()
                 for reply in self._grid.pull_messages(asked):
                     # A reply belongs to the site that was asked, whatever it says of itself.
                     yield asked.pop(reply.metadata.reply_to_message_id), reply
+                if not is_tick:
+                    continue
                 if len(self.present(asked.values())) < len(asked) and can_go_on():
                     raise DroppedError
                 self._note_offline(asked.values())
@@ -88,10 +90,15 @@ class Asker:
             messages.append(Message(content, node.id, MessageType.QUERY, ttl=ttl))
         return dict(zip(self._grid.push_messages(messages), instructions, strict=True))
 
-    def _wait(self) -> None:
-        self._link.news.wait(TICK_SECONDS)
+    def _wait(self) -> bool:
+        """Until there is news, or it is time to look at the run and its sites. Is it time?"""
+        self._link.news.wait(self._tick - time.monotonic())
         self._link.news.clear()
+        if time.monotonic() < self._tick:
+            return False
+        self._tick = time.monotonic() + TICK_SECONDS
         self._record.require_running()
+        return True
 
     def _is_online(self, site: str) -> bool:
         """One that is busy still sends heartbeats."""

@@ -2,30 +2,25 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from contextlib import suppress
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response, StreamingResponse
-from starlette.types import Message, Receive, Scope, Send
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
+from voicefed.federation import wire
 from voicefed.federation.consent import FILES_PATH, NOTICES_PATH
-from voicefed.federation.wire import ENROLMENT_PATH, HOLD_SECONDS
+from voicefed.federation.wire import HOLD_SECONDS, Parcel
 from voicefed_server.board import Board
 from voicefed_server.enrolment import accept_enrolment
-from voicefed_server.link import Link, Node
+from voicefed_server.link import HEARTBEAT, Link, Node
 from voicefed_server.store import Store, StoreError
-
-ACTIVATE = "/v1/fleet/activate-node"
-HEARTBEAT = "/v1/fleet/send-node-heartbeat"
-PULL = "/v1/fleet/pull-messages"
-PUSH = "/v1/fleet/push-messages"
 
 SMALL_BODY = 16_384  # bytes in any call, beyond the answer that a push was asked for
 STATUS_BODY = 262_144  # bytes in a site's status: its answers to 5,000 offers
-PIECE = 262_144  # bytes of a file, sent at a time
 IDLE_HOLD_SECONDS = HOLD_SECONDS  # that a poll is held, while its site has no offer to decide on
 STALL_SECONDS = 60  # between two pieces of a body
 
@@ -33,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class Gate:
-    """An ASGI app in front of Flower's. It knows the caller before it reads a body."""
+    """An ASGI app. It knows the caller before it reads a body."""
 
     def __init__(self, link: Link, store: Store, board: Board) -> None:
         self._board = board
@@ -42,6 +37,13 @@ class Gate:
         self._instructions = asyncio.Event()
         self._closing = False
         self._told: dict[bytes, object] = {}  # by key: the last poll's connection and notices
+        self._posts = {
+            NOTICES_PATH: self._notices,
+            wire.ACTIVATE_PATH: self._activate,
+            wire.HEARTBEAT_PATH: self._heartbeat,
+            wire.PULL_PATH: self._pull,
+            wire.PUSH_PATH: self._push,
+        }
 
     def wake(self) -> None:
         """Let the held calls look for work. Call it in the event loop."""
@@ -53,19 +55,19 @@ class Gate:
         self.wake()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
+        request, path = Request(scope, receive), scope["path"]
         try:
-            if request.method == "POST" and scope["path"] == ENROLMENT_PATH:
+            if request.method == "POST" and path == wire.ENROLMENT_PATH:
                 await self._enrol(request)
-                await Response(status_code=204)(scope, receive, send)
-            elif request.method == "POST" and scope["path"] in (ACTIVATE, HEARTBEAT, PULL, PUSH):
-                await self._admit(request, send)
-            elif request.method == "POST" and scope["path"] == NOTICES_PATH:
-                await (await self._notices(request))(scope, receive, send)
-            elif request.method == "GET" and scope["path"].startswith(FILES_PATH):
-                await (await self._file(request))(scope, receive, send)
+                return await Response(status_code=204)(scope, receive, send)
+            if request.method == "POST" and path in self._posts:
+                answer = self._posts[path]
+            elif request.method == "GET" and path.startswith(FILES_PATH):
+                answer = self._file
             else:
                 raise HTTPException(404)
+            node = self._link.authenticate(request)
+            await self._send(node, await answer(node, request), send)
         except StoreError:
             await Response(status_code=503)(scope, receive, send)
         except HTTPException as refusal:
@@ -75,21 +77,19 @@ class Gate:
 
     async def _enrol(self, request: Request) -> None:
         body = await _read(request, SMALL_BODY)
-        enrolled = await run_in_threadpool(accept_enrolment, self._store, body)
+        enrolled = await run_in_threadpool(accept_enrolment, self._store, body.envelope)
         if enrolled is None:
             raise HTTPException(403)
         self._link.register(*enrolled)
         log.info("Site %s enrolled", enrolled[0])
 
-    async def _notices(self, request: Request) -> Response:
+    async def _notices(self, node: Node, request: Request) -> Parcel:
         """A poll that would only repeat itself is held until there is news, to spare the CPU."""
 
         def telling() -> tuple[object, bytes]:
             return request.client, self._board.notices(node.key)
 
-        node = self._link.authenticate(request)
-        status = await _read(request, STATUS_BODY)
-        self._link.require_admitted(node)
+        status = (await self._receive(node, request, STATUS_BODY)).envelope
         if self._board.is_news(node.key, status):
             try:
                 await run_in_threadpool(self._board.hear, node.name, node.key, status)
@@ -100,46 +100,37 @@ class Gate:
         elif not self._board.has_offer(node.key):
             await self._hold(node, IDLE_HOLD_SECONDS, lambda: telling() != self._told.get(node.key))
         self._told[node.key] = _, notices = telling()
-        return Response(notices, media_type="application/json")
+        return Parcel(notices)
 
-    async def _file(self, request: Request) -> Response:
-        node = self._link.authenticate(request)
+    async def _file(self, node: Node, request: Request) -> Parcel:
         digest = request.scope["path"].removeprefix(FILES_PATH)
         content = await run_in_threadpool(self._board.file, node.key, digest)
         if content is None:
             raise HTTPException(404)
+        return Parcel(content)
 
-        async def pieces() -> AsyncIterator[bytes]:
-            for start in range(0, len(content), PIECE):
-                try:
-                    self._link.require_admitted(node)
-                except HTTPException:  # too late for a status, so break the connection off
-                    raise ClientDisconnect from None
-                yield content[start : start + PIECE]
+    async def _activate(self, node: Node, request: Request) -> Parcel:
+        await self._receive(node, request, SMALL_BODY)
+        log.info("Site %s connected", node.name)
+        return self._link.activate(node)
 
-        return StreamingResponse(pieces(), headers={"content-length": str(len(content))})
+    async def _heartbeat(self, node: Node, request: Request) -> Parcel:
+        await self._receive(node, request, SMALL_BODY)
+        return HEARTBEAT
 
-    async def _admit(self, request: Request, send: Send) -> None:
-        node, path = self._link.authenticate(request), request.scope["path"]
-        body = await _read(request, SMALL_BODY + (node.largest_reply if path == PUSH else 0))
-        self._link.require_admitted(node)
-        if path == PUSH:
-            instruction = self._link.check_reply(node, body)
-            try:
-                await self._forward(request, body, send)
-            finally:
-                self._link.settle(node, instruction)
-        elif path == ACTIVATE:
-            log.info("Site %s connected", node.name)
-            await Response(self._link.activate(node))(request.scope, request.receive, send)
-        elif path == HEARTBEAT:
-            await Response(self._link.heartbeat(node))(request.scope, request.receive, send)
-        elif await self._hold(node, HOLD_SECONDS, lambda: self._link.offer_instruction(node)):
-            await self._forward(request, body, send)
-        else:  # an empty body is a list of no messages
-            await Response()(request.scope, request.receive, send)
+    async def _pull(self, node: Node, request: Request) -> Parcel:
+        await self._receive(node, request, SMALL_BODY)
+        return await self._instruction(node)
 
-    async def _hold(self, node: Node, seconds: float, has_work: Callable[[], bool]) -> bool:
+    async def _push(self, node: Node, request: Request) -> Parcel:
+        self._link.push(node, await self._receive(node, request, SMALL_BODY + node.largest_reply))
+        return await self._instruction(node)
+
+    async def _instruction(self, node: Node) -> Parcel:
+        await self._hold(node, HOLD_SECONDS, lambda: node.instruction is not None)
+        return self._link.pull(node)
+
+    async def _hold(self, node: Node, seconds: float, has_work: Callable[[], bool]) -> None:
         """Wait for work, so that a site neither polls nor learns of a round late."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
@@ -147,22 +138,28 @@ class Gate:
                     if self._closing:
                         raise HTTPException(503)
                     await self._instructions.wait()
-                    self._link.require_admitted(node)
-                return True
-        return False
+                    self._require_admitted(node)
 
-    async def _forward(self, request: Request, body: bytes, send: Send) -> None:
-        unread = [{"type": "http.request", "body": body}]
+    async def _receive(self, node: Node, request: Request, limit: int) -> Parcel:
+        body = await _read(request, limit)
+        self._require_admitted(node)
+        return body
 
-        async def receive() -> Message:
-            return unread.pop() if unread else await request.receive()
+    async def _send(self, node: Node, parcel: Parcel, send: Send) -> None:
+        headers = [(name.encode(), value.encode()) for name, value in parcel.headers.items()]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        for piece in parcel.pieces():
+            if not self._link.admits(node):
+                raise ClientDisconnect  # too late for a status, so break the connection off
+            await send({"type": "http.response.body", "body": piece, "more_body": True})
+        await send({"type": "http.response.body"})
 
-        # Flower routes by a URL built from the Host header, so it is given none to be misled by.
-        headers = [header for header in request.scope["headers"] if header[0] != b"host"]
-        await self._link.app({**request.scope, "headers": headers, "state": {}}, receive, send)
+    def _require_admitted(self, node: Node) -> None:
+        if not self._link.admits(node):
+            raise HTTPException(403)
 
 
-async def _read(request: Request, limit: int) -> bytes:
+async def _read(request: Request, limit: int) -> Parcel:
     pieces, size = [], 0
     try:
         async with asyncio.timeout(STALL_SECONDS) as deadline:
@@ -172,6 +169,8 @@ async def _read(request: Request, limit: int) -> bytes:
                     raise HTTPException(413)
                 pieces.append(piece)
                 deadline.reschedule(asyncio.get_running_loop().time() + STALL_SECONDS)
+        return Parcel.gather(request.headers, pieces)
     except TimeoutError:
         raise HTTPException(408) from None
-    return b"".join(pieces)
+    except ValueError:
+        raise HTTPException(400) from None

@@ -5,7 +5,6 @@ is a file in the run's folder, never a row: a database keeps deleted rows in its
 pages. The file is written first, and the round counts from the moment that its row is committed.
 """
 
-import hashlib
 import struct
 import zlib
 from collections.abc import Callable, Sequence
@@ -17,14 +16,14 @@ from pydantic import TypeAdapter
 from voicefed.errors import FederationError
 from voicefed.evaluation.report import SiteFigures
 from voicefed.federation.interface import Federation
-from voicefed.federation.requests import EachRequest, SumRequest, encode_request
+from voicefed.federation.requests import EachRequest, SumRequest
 from voicefed.units import Floats
 from voicefed_server.folder import write_durably
 from voicefed_server.store.record import RunRecord
 from voicefed_server.store.tables import now
 
 FORMAT = 1
-HEADER = struct.Struct("<I32sI")  # the format, the request's SHA-256 and the answer's CRC-32
+HEADER = struct.Struct("<III")  # the format, and the CRC-32 of the request and of the answer
 FIGURES = TypeAdapter(dict[str, SiteFigures])
 
 
@@ -67,7 +66,7 @@ class Journal:
         """The answer, and the sites that it went without."""
         self._record.require_running()
         self._number += 1
-        path, asked = self._folder / f"round-{self._number}", _digest(request)
+        path, asked = self._folder / f"round-{self._number}", _checksum(request)
         if self._number <= len(self._stored):
             present = self._stored[self._number - 1].sites
             return self._replay(path, asked), [name for name in self.sites if name not in present]
@@ -79,7 +78,7 @@ class Journal:
         self._record.add_round(self._number, request.kind, started_at, present)
         return answer, absent
 
-    def _replay(self, path: Path, asked: bytes) -> bytes:
+    def _replay(self, path: Path, asked: int) -> bytes:
         damaged = FederationError(
             f"The checkpoint of round {self._number} is missing or damaged.\n"
             "Check the coordinator's disk, then launch the study again."
@@ -101,8 +100,6 @@ class Journal:
         return answer
 
 
-def _digest(request: SumRequest | EachRequest) -> bytes:
-    settings, values = encode_request(request)
-    digest = hashlib.sha256(settings.encode())
-    digest.update(values)
-    return digest.digest()
+def _checksum(request: SumRequest | EachRequest) -> int:
+    values = request.values.astype("<f4", order="C", copy=False)
+    return zlib.crc32(values.data, zlib.crc32(request.model_dump_json().encode()))

@@ -1,50 +1,53 @@
 """Flower's SuperLink in this process. The coordinator's private Flower imports are all here.
 
-The link's state is in memory and holds one round at a time. Content travels inside the Fleet
-messages, so a round takes two calls per site and the object store holds only empty entries.
+The link's state is in memory and holds one round at a time. The gate hands it the Fleet calls:
+Flower's own HTTP app would read a body before it knows the caller, and believe any envelope.
 """
 
-import logging
 import secrets
 import threading
 from base64 import b64decode
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from flwr.app import Context, Error, Message, RecordDict
-from flwr.common.constant import NOOP_ACCOUNT_NAME, NOOP_FLWR_AID, SUPERLINK_NODE_ID, SubStatus
-from flwr.proto.fleet_pb2 import ActivateNodeRequest, ActivateNodeResponse, PushMessagesRequest
+from flwr.app import ConfigRecord, Context, Error, Message, RecordDict
+from flwr.app.message import make_message
+from flwr.common.constant import (
+    HEARTBEAT_MAX_INTERVAL,
+    NOOP_ACCOUNT_NAME,
+    NOOP_FLWR_AID,
+    SUPERLINK_NODE_ID,
+    SubStatus,
+)
+from flwr.common.serde import message_from_proto, message_to_proto
+from flwr.proto.fleet_pb2 import (
+    ActivateNodeRequest,
+    ActivateNodeResponse,
+    PullMessagesResponse,
+    PushMessagesRequest,
+)
 from flwr.proto.heartbeat_pb2 import SendNodeHeartbeatResponse
-from flwr.proto.message_pb2 import ObjectTree
-from flwr.server.superlink.linkstate.in_memory_linkstate import InMemoryLinkState
+from flwr.server.superlink.linkstate import InMemoryLinkState, LinkStateFactory
 from flwr.supercore.constant import (
     FLEET_HTTP_PUBLIC_KEY_HEADER,
     FLWR_IN_MEMORY_DB_NAME,
     NOOP_FEDERATION_ID,
     TaskType,
 )
-from flwr.supercore.protobuf.translation import ProtobufTranslationMiddleware
+from flwr.supercore.object_store import ObjectStoreFactory
 from flwr.supercore.task_identity import TaskIdentity
-from flwr.superlink.config_loader import get_objectstore_linkstate_factories
+from flwr.superlink.federation import NoOpFederationManager
 from flwr.superlink.grid.inmemory_grid import InMemoryGrid
-from flwr.superlink.main import create_app
-from flwr.superlink.routers.fleet.node_auth import NodeAuthMiddleware, authenticate_node
-from flwr.superlink.routers.fleet.router import router as fleet_router
+from flwr.superlink.routers.fleet.node_auth import authenticate_node
 from google.protobuf.message import DecodeError
 from starlette.exceptions import HTTPException
-from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.requests import Request
 
-from voicefed.federation.wire import BAD_REPLY, LEASE_SECONDS, reply_id
+from voicefed.federation.wire import BAD_REPLY, PAYLOAD, RECORD, VALUES, Parcel, reply_id
 
-# The first turns Flower's exceptions into responses.
-FLEET_LAYERS: tuple[object, ...] = (
-    BaseHTTPMiddleware,
-    ProtobufTranslationMiddleware,
-    NodeAuthMiddleware,
-)
+HEARTBEAT = Parcel(SendNodeHeartbeatResponse(success=True).SerializeToString())
 
 
 @dataclass
@@ -55,25 +58,17 @@ class Node:
     id: int
     key: bytes
     seen_at: datetime | None = None
-    instruction: Message | None = None  # of the round in progress
+    instruction: Message | None = None  # until it is answered or withdrawn
     largest_reply: int = 0  # bytes; the most that it has ever been asked for
 
 
 class Link:
     def __init__(self) -> None:
-        logging.getLogger("flwr").setLevel(logging.WARNING)  # below that, it logs every call
-        self.app = create_app()
-        # Keep only the Fleet API. Each layer that serves the other APIs also slows every call.
-        self.app.router.routes.clear()
-        self.app.include_router(fleet_router)
-        self.app.user_middleware = [
-            layer for layer in self.app.user_middleware if layer.cls in FLEET_LAYERS
-        ]
-        self.app.state.enable_supernode_auth = True
-        # `create_app` would take a database from the environment.
-        manager = self.app.state.linkstate_factory.federation_manager
-        _, self.factory = get_objectstore_linkstate_factories(FLWR_IN_MEMORY_DB_NAME, manager)
-        self.app.state.linkstate_factory = self.factory
+        self.factory = LinkStateFactory(
+            FLWR_IN_MEMORY_DB_NAME,
+            NoOpFederationManager(),
+            ObjectStoreFactory(FLWR_IN_MEMORY_DB_NAME),
+        )
         state = self.factory.state()
         assert isinstance(state, InMemoryLinkState)
         self.state = state
@@ -88,7 +83,7 @@ class Link:
         if public_key in self._by_key:
             return
         node_id = self.state.create_node(NOOP_FLWR_AID, NOOP_ACCOUNT_NAME, public_key, 0)
-        self.state.activate_node(node_id, LEASE_SECONDS)  # or it could be sent nothing
+        self.state.activate_node(node_id, HEARTBEAT_MAX_INTERVAL)  # or it could be sent nothing
         self.nodes[name] = Node(name, node_id, public_key)
         with self._admitting:
             others = {key: node for key, node in self._by_key.items() if node.name != name}
@@ -103,12 +98,11 @@ class Link:
             self.news.set()
         return names
 
-    def require_admitted(self, node: Node) -> None:
-        if node.key not in self._by_key:
-            raise HTTPException(403)
+    def admits(self, node: Node) -> bool:
+        return node.key in self._by_key
 
     def authenticate(self, request: Request) -> Node:
-        """The site that signed the request's headers. Flower alone would read the body first."""
+        """The site that signed the request's headers."""
         try:
             key = b64decode(request.headers[FLEET_HTTP_PUBLIC_KEY_HEADER])
             node = self._by_key[key]
@@ -119,51 +113,50 @@ class Link:
         node.seen_at = datetime.now(UTC)
         return node
 
-    def activate(self, node: Node) -> bytes:
+    def activate(self, node: Node) -> Parcel:
         """The answer to a site that connects. Flower would refuse it until its last lease ends."""
-        self.state.acknowledge_node_heartbeat(node.id, LEASE_SECONDS)
         self.news.set()
-        return ActivateNodeResponse(node_id=node.id).SerializeToString()
+        return Parcel(ActivateNodeResponse(node_id=node.id).SerializeToString())
 
-    def heartbeat(self, node: Node) -> bytes:
-        """The answer to a heartbeat, at a fraction of its cost through Flower's app."""
-        self.state.acknowledge_node_heartbeat(node.id, LEASE_SECONDS)
-        return SendNodeHeartbeatResponse(success=True).SerializeToString()
+    def pull(self, node: Node) -> Parcel:
+        """The site's instruction, if any. One that asks again has lost it, so it is sent again."""
+        if (instruction := node.instruction) is None:
+            return Parcel()  # an empty envelope is a list of no messages
+        fields = dict(instruction.content.config_records[RECORD])
+        values, fields[VALUES] = fields[VALUES], b""
+        assert isinstance(values, bytes)
+        envelope = make_message(instruction.metadata, RecordDict({RECORD: ConfigRecord(fields)}))
+        pulled = PullMessagesResponse(messages_list=[message_to_proto(envelope)])
+        return Parcel(pulled.SerializeToString(), values)
 
-    def offer_instruction(self, node: Node) -> bool:
-        """Is there work for a site that asks? One that asks again has lost it, so it is resent."""
-        if instruction := self._unanswered(node):
-            instruction.metadata.delivered_at = ""
-        return instruction is not None
-
-    def check_reply(self, node: Node, body: bytes) -> Message:
-        """The instruction that a push answers. Flower itself would believe any envelope."""
+    def push(self, node: Node, parcel: Parcel) -> None:
+        """Take a site's reply, if it is its own and answers the instruction that it holds."""
         try:
-            push = PushMessagesRequest.FromString(body)
-            (message,), (tree,) = push.messages_list, push.message_object_trees
+            (message,) = PushMessagesRequest.FromString(parcel.envelope).messages_list
         except (DecodeError, ValueError):
             raise HTTPException(400) from None
-        envelope = message.metadata
+        asked = message.metadata.reply_to_message_id
         if (
-            envelope.src_node_id != node.id
-            or envelope.dst_node_id != SUPERLINK_NODE_ID
-            or not envelope.reply_to_message_id
-            or envelope.message_id != reply_id(envelope.reply_to_message_id)
-            or tree != ObjectTree(object_id=envelope.message_id)
+            message.metadata.src_node_id != node.id
+            or message.metadata.dst_node_id != SUPERLINK_NODE_ID
+            or message.metadata.message_id != reply_id(asked)
         ):
             raise HTTPException(400)
-        instruction = self._unanswered(node)
-        if instruction is None or instruction.metadata.message_id != envelope.reply_to_message_id:
-            raise HTTPException(409)
-        return instruction
-
-    def settle(self, node: Node, instruction: Message) -> None:
-        """Wake the run after a push. Flower drops a malformed reply in silence, so name it."""
         with self.state.lock:
-            if self._unanswered(node) is instruction:
+            instruction = node.instruction
+            if instruction is None or instruction.metadata.message_id != asked:
+                raise HTTPException(409)
+            stored = None
+            with suppress(KeyError, TypeError, ValueError):
+                reply = message_from_proto(message)
+                if parcel.attachment:
+                    reply.content.config_records[RECORD][PAYLOAD] = parcel.attachment
+                stored = self.state.store_message_res(reply)
+            if stored is None:  # Flower drops a malformed reply, and the run would wait for ever
                 failure = Message(Error(0, BAD_REPLY), reply_to=instruction)
-                failure.metadata.__dict__["_message_id"] = reply_id(instruction.metadata.message_id)
+                failure.metadata.__dict__["_message_id"] = reply_id(asked)
                 self.state.store_message_res(failure)
+            node.instruction = None
         self.news.set()
 
     @contextmanager
@@ -189,17 +182,6 @@ class Link:
             self.state.finish_task(task_id, SubStatus.COMPLETED, "")
             grid.end_round()
 
-    def _unanswered(self, node: Node) -> Message | None:
-        with self.state.lock:
-            instruction = node.instruction
-            if instruction is None:
-                return None
-            message_id = instruction.metadata.message_id
-            answered = message_id in self.state.message_ins_id_to_message_res_id
-            return (
-                None if answered or message_id not in self.state.message_ins_store else instruction
-            )
-
 
 class LinkGrid(InMemoryGrid):
     """Flower's in-process grid, made to reach sites over the Fleet API."""
@@ -212,27 +194,29 @@ class LinkGrid(InMemoryGrid):
         nodes = {node.id: node for node in list(self._link.nodes.values())}
         message_ids = []
         for message in messages:
-            # Fleet hands out only messages that the object store lists, under ids like SHA-256's.
             message_id = message.metadata.__dict__["_message_id"] = secrets.token_hex(32)
-            self.state.object_store.preregister(self.run.run_id, ObjectTree(object_id=message_id))
-            node = nodes[message.metadata.dst_node_id]
             self.state.store_message_ins(message)
-            node.instruction = message
+            nodes[message.metadata.dst_node_id].instruction = message
             message_ids.append(message_id)
         self._link.on_instructions()
         return message_ids
 
     def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
-        # The run decides how long to wait for a site. Flower would give up when its lease ends.
-        for node in list(self._link.nodes.values()):
-            if node.instruction is not None:
-                self.state.acknowledge_node_heartbeat(node.id, LEASE_SECONDS)
-        return super().pull_messages(message_ids)
+        """Only true replies. Flower would make one up for a site whose lease has ended."""
+        state = self._link.state
+        with state.lock:
+            answered = [
+                each for each in state.message_ins_id_to_message_res_id if each in message_ids
+            ]
+            for each in answered:
+                node_id = state.message_ins_store[each].metadata.dst_node_id
+                state.acknowledge_node_heartbeat(node_id, HEARTBEAT_MAX_INTERVAL)
+            return super().pull_messages(answered) if answered else []
 
     def end_round(self) -> None:
         """Forget all that the link holds of the round, answered or not."""
-        for node in list(self._link.nodes.values()):
-            node.instruction = None
-        self.state.delete_messages(set(self._link.state.message_ins_store))
-        self.state.delete_sessions_in_run(self.run.run_id)
-        self.state.object_store.delete_objects_in_run(self.run.run_id)
+        state = self._link.state
+        with state.lock:
+            for node in list(self._link.nodes.values()):
+                node.instruction = None
+            state.delete_messages(set(state.message_ins_store))

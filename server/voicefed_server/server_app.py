@@ -67,7 +67,7 @@ class FlowerFederation:
     """A `Federation` whose sites are Flower nodes. `docs/security.md` describes the protocol."""
 
     def __init__(self, asker: Asker, offer: Offer) -> None:
-        self._asker, self._offer = asker, offer
+        self._asker, self._offer, self._offered = asker, offer, offer.model_dump_json()
         self._keys: dict[str, ExchangeKey] = {}
         self._sequence = 0
         self.sites: Sequence[str] = offer.proposal.sites
@@ -131,8 +131,8 @@ class FlowerFederation:
 
     def _exchange_keys(self, sites: Sequence[str], has_quorum: Callable[[], bool]) -> None:
         """Get the keys that are lacking: all in a run's first round, and later hardly any."""
-        peers = {peer.name: peer for peer in self._offer.proposal.roster}
         if lacking := [site for site in sites if site not in self._keys]:
+            peers = {peer.name: peer for peer in self._offer.proposal.roster}
             instructions = dict.fromkeys(lacking, self._instruction(masking.NewKey()))
             asked = self._asker.ask(instructions, masking.KEY_BYTES, has_quorum)
             with closing(asked) as replies:
@@ -183,8 +183,7 @@ class FlowerFederation:
         self, step: masking.Step, request: SumRequest | EachRequest | None = None
     ) -> wire.Instruction:
         asked = ("", b"") if request is None else encode_request(request)
-        offer = self._offer.model_dump_json()
-        return wire.Instruction(wire.VERSION, offer, step.model_dump_json(), *asked)
+        return wire.Instruction(wire.VERSION, self._offered, step.model_dump_json(), *asked)
 
 
 def _record(site: str, reply: Message) -> ConfigRecord:

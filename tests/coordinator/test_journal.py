@@ -97,7 +97,7 @@ def test_a_replay_that_asks_something_else_fails_by_name(record, change):
         Journal(Sites(), record).sum(Survey(length=2).model_copy(update=change))
 
 
-@pytest.mark.parametrize("kept", [0, 20, 45])
+@pytest.mark.parametrize("kept", [0, 6, 17])
 def test_a_damaged_checkpoint_fails_by_name(record, kept):
     train(Journal(Sites(), record), 1)
     path = record.store.run_folder(record.id) / "round-1"

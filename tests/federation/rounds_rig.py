@@ -62,7 +62,7 @@ class RigSite:
         return self.app(instruction, Context(0, 0, {}, RecordDict(), {}))
 
     def pull(self):
-        return eventually(self.fleet.pull)
+        return eventually(self.fleet.pull, pause=0.005)
 
     def step(self):
         self.push(sent := self.handle(self.pull()))
@@ -71,11 +71,13 @@ class RigSite:
     def push_half(self):
         """Begin an upload and send no more of it. Gives the status that comes back."""
         requests = []
-        self.fleet.client._client.event_hooks["request"] = [requests.append]
+        self.fleet.client.event_hooks["request"] = [requests.append]
         self.fleet._activate()  # for its signed headers
         host, port = wire.Address.parse(self.membership.address)
         peer = http.client.HTTPSConnection(host, port, context=tls_context(self.membership))
-        peer.request("POST", gate.PUSH, b"half", {**requests[0].headers, "content-length": "8"})
+        peer.request(
+            "POST", wire.PUSH_PATH, b"half", {**requests[0].headers, "content-length": "8"}
+        )
         status = peer.getresponse().status
         peer.close()
         return status
@@ -149,8 +151,7 @@ class Rig:
                 if until():
                     return None
                 site = self.sites[name]
-                asked = self.link._unanswered(self.link.nodes[name])
-                if asked and (instruction := site.fleet.pull()):
+                if self.link.nodes[name].instruction and (instruction := site.fleet.pull()):
                     try:
                         site.push(site.handle(instruction))
                     except httpx.HTTPStatusError as error:  # the attempt was given up meanwhile
@@ -170,7 +171,7 @@ def started_rig(root):
         patch.setenv("no_proxy", "127.0.0.1")
         patch.setattr(asking, "TICK_SECONDS", 0.02)
         patch.setattr(asking, "QUIET", timedelta(hours=1))  # these sites send no heartbeats
-        patch.setattr(gate, "HOLD_SECONDS", 0.05)
+        patch.setattr(gate, "HOLD_SECONDS", 0.001)
         yield Rig(root, coordinator, pool)
 
 

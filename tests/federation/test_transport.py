@@ -20,7 +20,6 @@ from voicefed.errors import AudioError, FederationError
 from voicefed.federation import wire
 from voicefed.federation.requests import OwnFigures, Survey
 from voicefed.federation.wire import free_address
-from voicefed_client import fleet as site_fleet
 from voicefed_client.enrolment import read_key, read_membership
 from voicefed_client.fleet import Fleet
 from voicefed_client.trust import tls_context
@@ -50,8 +49,7 @@ def test_many_rounds_leave_nothing_in_the_link(rig):
             np.testing.assert_array_equal(federation.sum(request), 2 * values)
         state = rig.link.state
         held = [state.message_ins_store, state.message_res_store, state.object_store.store]
-        held += [state.message_ins_id_to_message_res_id, state._object_push_sessions]
-        return sum(map(len, [*held, state._object_push_session_by_root]))
+        return sum(map(len, [*held, state.message_ins_id_to_message_res_id]))
 
     rig.a.sum = rig.b.sum = lambda request: request.values.astype(float)
     assert rig.finish(rig.run(job)) == 0
@@ -79,7 +77,7 @@ def test_an_oversized_reply_is_refused_and_ends_the_run(rig):
     instruction = rig.b.pull()
     oversized = reply(instruction, bytes(3_000_000))
     assert status_of(rig.b.push, oversized) == 413
-    rig.b.fleet._reply(instruction, oversized)
+    rig.b.fleet._reply(oversized, instruction)
     with pytest.raises(FederationError, match="Site b sent a malformed"):
         total.result(120)
 
@@ -101,7 +99,8 @@ def test_a_site_can_neither_pose_as_another_nor_instruct_it(rig):
     as_itself.metadata.__dict__["_src_node_id"] = b.node.node_id
     assert status_of(b.push, as_itself) == 409
     assert status_of(b.push, Message(for_a.content, a.node.node_id, "query")) == 400
-    assert status_of(b.client.PullMessages, PullMessagesRequest(node=a.node)) == 401
+    pulled = b._next(wire.PULL_PATH, PullMessagesRequest(node=a.node))
+    assert pulled.metadata.dst_node_id == b.node.node_id
     a.push(rig.a.handle(for_a))
     assert status_of(a.push, reply(for_a, bytes(24))) == 409
     assert rig.finish(total).tolist() == [11, 22]
@@ -200,7 +199,7 @@ def test_an_upload_is_written_in_pieces_so_that_a_slow_line_meets_no_timeout(rig
     )
     rig.a.sum = rig.b.sum = lambda request: np.ones(request.length)
     assert (rig.finish(rig.ask(Survey(length=100_000))) == 2).all()
-    assert max(sizes) == site_fleet.PIECE
+    assert max(sizes) == wire.PIECE
 
 
 def test_a_site_that_is_online_but_never_answers_ends_the_run(rig, monkeypatch):
@@ -245,13 +244,13 @@ def test_the_port_serves_nothing_else_of_flowers_even_to_an_enrolled_site(rig):
     others = stock - {f"/v1/fleet/{call}" for call in admitted}
     assert {"/v1/control/start-run", "/v1/fleet/get-fab", "/v1/fleet/register-node"} <= others
 
-    def call(path):
-        empty = PullMessagesRequest(node=rig.a.fleet.node)
-        rig.a.fleet.client._unary_unary(
-            path=path, rpc_method="", request=empty, response_type=type(empty)
-        )
-
-    assert {status_of(call, path) for path in others} == {404}
+    assert {status_of(rig.a.fleet._next, path, PullMessagesRequest()) for path in others} == {404}
+    assert {
+        wire.ACTIVATE_PATH,
+        wire.HEARTBEAT_PATH,
+        wire.PULL_PATH,
+        wire.PUSH_PATH,
+    } == stock - others
 
 
 def test_an_unknown_key_is_refused(rig):
@@ -261,8 +260,8 @@ def test_an_unknown_key_is_refused(rig):
 
 def test_a_known_key_needs_its_signature(rig):
     fleet = Fleet(read_membership(rig.a.home), read_key(rig.a.home))
-    fleet.client._interceptors[0]._private_key = ec.generate_private_key(ec.SECP256R1())
-    assert status_of(fleet.client.PullMessages, PullMessagesRequest(node=rig.a.fleet.node)) == 401
+    fleet._signer._private_key = ec.generate_private_key(ec.SECP256R1())
+    assert status_of(fleet.pull) == 401
 
 
 def test_a_replaced_key_stops_working(rig):

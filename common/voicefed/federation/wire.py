@@ -3,7 +3,7 @@
 import hashlib
 import re
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from importlib.metadata import version
 from typing import Annotated, Literal, NamedTuple, Self
@@ -16,15 +16,22 @@ from voicefed.errors import FederationError
 VERSION = version("voicefed")  # a site answers only a coordinator that runs the same code
 
 ENROLMENT_PATH = "/voicefed/v1/enroll"
+ACTIVATE_PATH = "/v1/fleet/activate-node"  # these four are calls of Flower's Fleet API
+HEARTBEAT_PATH = "/v1/fleet/send-node-heartbeat"
+PULL_PATH = "/v1/fleet/pull-messages"
+PUSH_PATH = "/v1/fleet/push-messages"  # answered as a pull is, so that a round is one trip
+ENVELOPE_HEADER = "voicefed-envelope"  # the size of a body's envelope, if an attachment follows
+PIECE = 2**18  # bytes of a body, sent at a time
+
 INVITATION_SUFFIX = ".invitation"
 DEFAULT_PORT = 9443
 
 HOLD_SECONDS = 20  # an idle site's pull is held open this long; proxies often cut at 30 or 60
 HEARTBEAT_SECONDS = 5
 KEEP_ALIVE_SECONDS = 25  # that a site keeps an unused connection
-LEASE_SECONDS = 1800  # Flower's longest; the coordinator judges by the heartbeats themselves
 
 RECORD = "voicefed"  # the one record in a message's content
+VALUES = "values"  # the field of an instruction that travels as its attachment
 PAYLOAD = "payload"  # the one field of a site's record: masked words, shares, or JSON
 PLEDGED = "pledged"  # in its place: the only sites with which it will sum this round, as JSON
 
@@ -117,6 +124,39 @@ class Instruction(NamedTuple):
     step: str  # a Step of `masking`, as JSON
     request: str  # this and `values` come from `encode_request`; empty if the step needs none
     values: bytes
+
+
+class Parcel(NamedTuple):
+    """The body of a call or of its answer.
+
+    A message's vector follows its Fleet envelope as an attachment, since protobuf would copy it
+    several times at each end.
+    """
+
+    envelope: bytes = b""
+    attachment: bytes = b""
+
+    @classmethod
+    def gather(cls, headers: Mapping[str, str], pieces: Iterable[bytes]) -> Self:
+        """Raises `ValueError` unless the body holds the envelope that its headers announce."""
+        if ENVELOPE_HEADER not in headers:
+            return cls(b"".join(pieces))
+        size, start, rest = int(headers[ENVELOPE_HEADER]), bytearray(), iter(pieces)
+        while len(start) < size and (piece := next(rest, None)) is not None:
+            start += piece
+        if not 0 <= size <= len(start):
+            raise ValueError("the body is shorter than its envelope")
+        return cls(bytes(start[:size]), b"".join([start[size:], *rest]))
+
+    @property
+    def headers(self) -> dict[str, str]:
+        length = {"content-length": str(len(self.envelope) + len(self.attachment))}
+        return length | ({ENVELOPE_HEADER: str(len(self.envelope))} if self.attachment else {})
+
+    def pieces(self) -> Iterator[bytes]:
+        """A timeout is of one write, and TLS keeps a copy of each, so none may be long."""
+        for part in self:
+            yield from (part[start : start + PIECE] for start in range(0, len(part), PIECE))
 
 
 def reply_id(message_id: str) -> str:
