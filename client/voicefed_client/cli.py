@@ -3,33 +3,47 @@
 import os
 import sys
 import textwrap
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from voicefed.errors import FederationError
+from voicefed.manifest.problems import printable
+from voicefed.operations.settings import LogFormat, configurable
 from voicefed.terminal import new_app, run_app, show_progress
-from voicefed_client.folder import DEFAULT_DAYS, DEFAULT_FOLDER, DEFAULT_RUNS, FOLDER_VARIABLE
+from voicefed_client.folder import DEFAULT_DAYS, DEFAULT_FOLDER, DEFAULT_RUNS, LOG_FILE
 from voicefed_client.ledger import Ledger
 
 app = new_app("Take part in a federation as a site. No recording leaves this machine.")
 
-Folder = Annotated[Path, typer.Option("--dir", envvar=FOLDER_VARIABLE, help="The site's folder.")]
+Folder = Annotated[
+    Path, typer.Option("--dir", envvar="VOICEFED_CLIENT_DIR", help="The site's folder.")
+]
 Mapping = Annotated[
-    Path | None, typer.Option(help="A file that maps this site's column names and terms.")
+    Path | None,
+    typer.Option(
+        envvar="VOICEFED_CLIENT_MAPPING",
+        help="A file that maps this site's column names and terms.",
+    ),
 ]
 Hash = Annotated[str, typer.Argument(metavar="HASH", help="The start of the study's hash.")]
+MANIFEST_VARIABLE = "VOICEFED_CLIENT_MANIFEST"
 LAST_USED = "The manifest; else the one that the site last used."
 
 
 @app.command()
-def enroll(invitation: Path, folder: Folder = DEFAULT_FOLDER) -> None:
+def enroll(
+    invitation: Path,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Take a new key, and keep the site's records.")
+    ] = False,
+    folder: Folder = DEFAULT_FOLDER,
+) -> None:
     """Make this site's key, and join the coordinator that wrote the invitation."""
     from voicefed_client import enrolment
 
-    membership = enrolment.enroll(folder, invitation)
+    membership = enrolment.enroll(folder, invitation, replace=replace)
     print(f"Enrolled as {membership.site} at {membership.address}.")
     print(f"The fingerprint of this site's key: {enrolment.own_peer(folder).fingerprint}")
     print("Next: voicefed-client check MANIFEST")
@@ -37,7 +51,9 @@ def enroll(invitation: Path, folder: Folder = DEFAULT_FOLDER) -> None:
 
 @app.command()
 def check(
-    manifest: Annotated[Path | None, typer.Argument(help=LAST_USED)] = None,
+    manifest: Annotated[
+        Path | None, typer.Argument(envvar=MANIFEST_VARIABLE, help=LAST_USED)
+    ] = None,
     mapping: Mapping = None,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
@@ -56,13 +72,39 @@ def check(
 
 
 @app.command()
-def run(manifest: Path, mapping: Mapping = None, folder: Folder = DEFAULT_FOLDER) -> None:
+def run(
+    manifest: Annotated[Path, typer.Argument(envvar=MANIFEST_VARIABLE, readable=False)],
+    mapping: Mapping = None,
+    log_format: Annotated[
+        LogFormat, typer.Option(envvar="VOICEFED_CLIENT_LOG_FORMAT", help="The form of the log.")
+    ] = LogFormat.TEXT,
+    folder: Folder = DEFAULT_FOLDER,
+) -> None:
     """Answer approved runs from the manifest's recordings, until stopped."""
-    from voicefed_client.holdings import Source
-    from voicefed_client.serving import serve
+    from voicefed.operations.lifetime import run_service
+    from voicefed.operations.logs import copy_log
 
-    with suppress(KeyboardInterrupt):
+    def work() -> None:
+        from voicefed_client.discretion import keep_patients_out_of_log
+        from voicefed_client.enrolment import read_membership
+        from voicefed_client.holdings import Source
+        from voicefed_client.serving import serve
+
+        keep_patients_out_of_log(folder)
+        read_membership(folder)  # before a log is made in a folder that is not a site's
+        copy_log(folder / LOG_FILE)
         serve(folder, Source(manifest, mapping))
+
+    run_service(work, log_format)
+
+
+@app.command()
+def health(folder: Folder = DEFAULT_FOLDER) -> None:
+    """Exit 0 if `run` is running, in touch with the coordinator, and can read its manifest."""
+    from voicefed_client.health import require_healthy
+
+    require_healthy(folder)
+    print("ok")
 
 
 @app.command()
@@ -116,14 +158,13 @@ def reject(study: Hash, folder: Folder = DEFAULT_FOLDER) -> None:
 @app.command()
 def forget(
     speaker: str,
-    manifest: Annotated[Path | None, typer.Option(help=LAST_USED)] = None,
+    manifest: Annotated[Path | None, typer.Option(envvar=MANIFEST_VARIABLE, help=LAST_USED)] = None,
     mapping: Mapping = None,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
     """Exclude a speaker from now on, purge their features, and list the runs that used them."""
     from voicefed_client import forgetting
     from voicefed_client.approvals import SHORT
-    from voicefed_client.explanation import printable
     from voicefed_client.holdings import Source
 
     with Ledger(folder) as ledger:
@@ -142,7 +183,7 @@ def forget(
 def audit(
     out: Annotated[
         Path | None,
-        typer.Option("--out", "--export", help="Export to this file: CSV, unless it is .jsonl."),
+        typer.Option(help="Export to this file: CSV, unless it is .jsonl."),
     ] = None,
     expect: Annotated[
         str | None, typer.Option(metavar="HASH", help="A last hash that `audit` printed before.")
@@ -182,4 +223,4 @@ def console(
 
 
 def main() -> None:
-    run_app(app)
+    run_app(configurable(app, "VOICEFED_CLIENT_CONFIG"))

@@ -9,40 +9,45 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from voicefed.errors import FederationError
 from voicefed.federation.consent import Peer
+from voicefed.federation.keys import private_pem, public_pem
+from voicefed.federation.service import exclusive
 from voicefed.federation.wire import ENROLMENT_PATH, Enrolment, Invitation, Membership
-from voicefed.files import write_whole
+from voicefed.files import read_small, write_whole
 from voicefed_client import audit
-from voicefed_client.folder import KEY_FILE, MEMBERSHIP_FILE, not_enrolled
+from voicefed_client.folder import KEY_FILE, LOCK_FILE, MEMBERSHIP_FILE, NEXT_KEY_FILE, not_enrolled
 from voicefed_client.ledger import Ledger
 from voicefed_client.trust import TIMEOUT_SECONDS, tls_context, unreachable
 
-MAX_INVITATION = 100_000  # characters
 
+def enroll(folder: Path, invitation_file: Path, *, replace: bool = False) -> Membership:
+    """With `replace`, an enrolled site takes a new key, and keeps its ledger and audit log.
 
-def enroll(folder: Path, invitation_file: Path) -> Membership:
+    In a new folder it would no longer know which speakers to leave out, or its earlier cohorts.
+    """
     invitation = _read_invitation(invitation_file)
-    if (folder / MEMBERSHIP_FILE).exists():
+    enrolled = (folder / MEMBERSHIP_FILE).exists()
+    if enrolled and not replace:
         raise FederationError(
-            f"{folder}: a site is already enrolled here.\n"
-            "Start it with `voicefed-client run`, or choose another folder with --dir."
+            f"{folder}: a site is already enrolled here.\nStart it with `voicefed-client run`. "
+            "To enrol it anew with a new key, add --replace."
         )
     folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(0o700)
-    # The key is kept first: if the answer is lost, the coordinator accepts the same key again.
-    if not (folder / KEY_FILE).exists():
-        pem = ec.generate_private_key(ec.SECP256R1()).private_bytes(
-            serialization.Encoding.PEM,
-            serialization.PrivateFormat.PKCS8,
-            serialization.NoEncryption(),
-        )
-        write_whole(folder / KEY_FILE, pem)
-    own = _peer(invitation.site, read_key(folder))
-    with Ledger(folder) as ledger:
-        detail = f"enrolment as {own.name} with the key {own.fingerprint}, to {invitation.address}"
-        audit.append(ledger, "sent", detail)
-    _present(invitation, own, invitation_file)
-    membership = Membership(**invitation.model_dump(include=set(Membership.model_fields)))
-    write_whole(folder / MEMBERSHIP_FILE, membership.model_dump_json(indent=2).encode())
+    with exclusive(folder / LOCK_FILE, "site process"):
+        # The key is kept first: if the answer is lost, the coordinator accepts the same key again.
+        key_file = folder / (NEXT_KEY_FILE if enrolled else KEY_FILE)
+        if not key_file.exists():
+            write_whole(key_file, private_pem(ec.generate_private_key(ec.SECP256R1())))
+        if not (folder / KEY_FILE).exists():  # it was lost, and the ledger opens only beside one
+            write_whole(folder / KEY_FILE, key_file.read_bytes())
+        own = _peer(invitation.site, _load_key(key_file))
+        with Ledger(folder) as ledger:
+            detail = f"enrolment as {own.name} with the key {own.fingerprint}"
+            audit.append(ledger, "sent", f"{detail}, to {invitation.address}")
+        _present(invitation, own, invitation_file)
+        membership = Membership(**invitation.model_dump(include=set(Membership.model_fields)))
+        write_whole(folder / MEMBERSHIP_FILE, membership.model_dump_json(indent=2).encode())
+        key_file.replace(folder / KEY_FILE)
     return membership
 
 
@@ -57,13 +62,7 @@ def read_membership(folder: Path) -> Membership:
 
 
 def read_key(folder: Path) -> ec.EllipticCurvePrivateKey:
-    try:
-        key = serialization.load_pem_private_key((folder / KEY_FILE).read_bytes(), None)
-    except ValueError as error:
-        raise _damaged(folder / KEY_FILE) from error
-    if not isinstance(key, ec.EllipticCurvePrivateKey):
-        raise _damaged(folder / KEY_FILE)
-    return key
+    return _load_key(folder / KEY_FILE)
 
 
 def own_peer(folder: Path) -> Peer:
@@ -71,17 +70,26 @@ def own_peer(folder: Path) -> Peer:
     return _peer(read_membership(folder).site, read_key(folder))
 
 
+def _load_key(path: Path) -> ec.EllipticCurvePrivateKey:
+    try:
+        key = serialization.load_pem_private_key(path.read_bytes(), None)
+    except ValueError as error:
+        raise _damaged(path) from error
+    if not isinstance(key, ec.EllipticCurvePrivateKey):
+        raise _damaged(path)
+    return key
+
+
 def _damaged(path: Path) -> FederationError:
     return FederationError(
         f"{path}: the file is damaged, or a newer voicefed wrote it.\n"
-        "Restore it from a backup, or enrol in a new folder with a new invitation."
+        "Restore it from a backup, or give a new invitation to `enroll --replace`."
     )
 
 
 def _read_invitation(path: Path) -> Invitation:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            invitation = Invitation.model_validate_json(file.read(MAX_INVITATION))
+        invitation = Invitation.model_validate_json(read_small(path))
         tls_context(invitation)
     except (ValueError, TypeError, ssl.SSLError, FederationError):  # could quote the secret
         raise FederationError(
@@ -92,10 +100,7 @@ def _read_invitation(path: Path) -> Invitation:
 
 
 def _peer(name: str, key: ec.EllipticCurvePrivateKey) -> Peer:
-    pem = key.public_key().public_bytes(
-        serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
-    )
-    return Peer(name=name, public_key=pem.decode())
+    return Peer(name=name, public_key=public_pem(key.public_key()).decode())
 
 
 def _present(invitation: Invitation, own: Peer, place: Path) -> None:

@@ -2,6 +2,7 @@
 
 from voicefed.disclosure.rules import Disclosure
 from voicefed.federation.consent import Proposal
+from voicefed.manifest.problems import printable
 from voicefed.study import Study, network_rounds
 from voicefed_client.approvals import SHORT, Review
 
@@ -56,11 +57,6 @@ def exposures(proposal: Proposal) -> list[str]:
             "subtraction: its exact counts, feature moments and score histograms."
         )
     return found
-
-
-def printable(text: str) -> str:
-    """The coordinator's words, unable to move the cursor or to add a line."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _uses(study: Study, speakers: int | None) -> list[str]:

@@ -6,10 +6,10 @@ import platformdirs
 
 from voicefed.errors import FederationError
 
-FOLDER_VARIABLE = "VOICEFED_CLIENT_DIR"
 DEFAULT_FOLDER = Path(platformdirs.user_data_dir("voicefed")) / "site"
 
 KEY_FILE = "site.key"
+NEXT_KEY_FILE = "next.key"  # until the coordinator has accepted it
 MEMBERSHIP_FILE = "membership.json"
 LOCK_FILE = "site.lock"
 LOG_FILE = "site.log"

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from voicefed.errors import FederationError, ManifestError
+from voicefed.federation.service import LAST_ERROR_FILE
 from voicefed.manifest import cells
 from voicefed.manifest.problems import quoted
 from voicefed.manifest.reading import read_leniently
@@ -13,6 +14,7 @@ from voicefed.terminal import user_name
 from voicefed_client import audit, holdings
 from voicefed_client.holdings import Source
 from voicefed_client.ledger import Ledger
+from voicefed_client.pinning import count_forgotten
 
 
 class Use(NamedTuple):
@@ -57,6 +59,7 @@ def forget(ledger: Ledger, speaker_id: str, source: Source | None = None) -> For
         ledger.sql("INSERT OR IGNORE INTO forgotten (speaker) VALUES (?)", speaker)
         numbers = ", ".join(str(run["number"]) for run in runs) or "none"
         audit.append(ledger, "forgot", f"a speaker, by {user_name()}; used in runs: {numbers}")
+    (ledger.folder / LAST_ERROR_FILE).unlink(missing_ok=True)  # it may name them
     return Forgotten(purge(ledger), [Use(*run) for run in runs])
 
 
@@ -68,3 +71,18 @@ def purge(ledger: Ledger) -> int:
     purged, sounds = purge_cached({content for (content,) in rows})
     forget_sounds(sounds)
     return purged
+
+
+class Purger:
+    """For the running site, whose cache need not be that of whoever runs `forget`.
+
+    It also purges as it starts, in case the site was killed while it cached a forgotten speaker.
+    """
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._purged = ledger, 0
+
+    def follow(self) -> None:
+        if (forgotten := count_forgotten(self._ledger)) != self._purged:
+            purge(self._ledger)
+            self._purged = forgotten

@@ -1,21 +1,22 @@
 """Beside the rounds: telling the coordinator of decisions, and fetching offers and files."""
 
-import hashlib
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from voicefed.errors import EncoderError, FederationError
-from voicefed.federation.consent import FILES_PATH, NOTICES_PATH, Delivery, Notices, SiteStatus
+from voicefed.errors import FederationError
+from voicefed.federation.consent import NOTICES_PATH, Delivery, Notices, SiteStatus
 from voicefed.federation.service import repeating
 from voicefed.federation.wire import VERSION
+from voicefed.operations.health import Pulse
 from voicefed.results import write_results
 from voicefed_client import audit
 from voicefed_client.approvals import SHORT, Verdict
+from voicefed_client.downloads import download
 from voicefed_client.fleet import RETRY_SECONDS, Fleet
 from voicefed_client.folder import RESULTS_FOLDER
 from voicefed_client.ledger import Ledger
@@ -23,7 +24,6 @@ from voicefed_client.policy import SitePolicy
 from voicefed_client.refusals import VersionError
 
 MAX_NOTICES = 2**24  # bytes
-MAX_FILE = 2**31
 LOOK_SECONDS = 0.2  # between looks at the ledger for a new decision
 EAGER_SECONDS, IDLE_SECONDS = 1, 3  # between calls
 SUMMARY_SECONDS = 3600
@@ -37,37 +37,12 @@ class _Versioned(BaseModel):
     version: str
 
 
-def download(fleet: Fleet, digest: str) -> bytes:
-    content, _ = fleet.call(FILES_PATH + digest, limit=MAX_FILE)
-    if hashlib.sha256(content).hexdigest() != digest:
-        raise FederationError(
-            f"The coordinator's file does not have the promised hash {digest}.\n"
-            "Tell the coordinator."
-        )
-    return content
-
-
-def download_encoder(fleet: Fleet, digest: str, require_consent: Callable[[], None]) -> bytes:
-    """Outlasts an outage of the coordinator, as the run does."""
-    while True:
-        try:
-            return download(fleet, digest)
-        except (httpx.HTTPError, FederationError) as error:
-            busy = isinstance(error, httpx.HTTPStatusError) and error.response.is_server_error
-            if not (busy or isinstance(error, httpx.TransportError)):
-                raise EncoderError(
-                    f"Cannot get the encoder: {str(error).splitlines()[0]}\nTell the coordinator."
-                ) from error
-        time.sleep(RETRY_SECONDS)
-        require_consent()
-
-
 class Correspondent:
     def __init__(self, fleet: Fleet, ledger: Ledger, policy: SitePolicy) -> None:
         self._fleet, self._ledger, self._policy = fleet, ledger, policy
         self._told: dict[str, Verdict] = {}
         self._due, self._seen_offer, self._informed = 0.0, False, False
-        self._summarised = time.monotonic()
+        self._summarised, self._pulse = time.monotonic(), Pulse(ledger.folder)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -81,7 +56,11 @@ class Correspondent:
     def _try_step(self) -> None:
         try:
             self._step()
-        except httpx.HTTPError:  # the rounds' connection meets it too, and says why
+        except Exception as error:
+            self._pulse.stop()
+            if not isinstance(error, httpx.HTTPError):
+                raise
+            # The rounds' connection meets this fault too, and says why.
             self._seen_offer = False
             time.sleep(RETRY_SECONDS)
 
@@ -99,6 +78,7 @@ class Correspondent:
         self._due = time.monotonic() + (EAGER_SECONDS if eager else IDLE_SECONDS)
         for delivery in notices.deliveries:
             self._receive(delivery)
+        self._pulse.beat()
 
     def _exchange(self) -> Notices:
         current = self._current()

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import tomllib
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,7 +11,8 @@ from pydantic import AfterValidator, Field, ValidationError
 from voicefed.disclosure.rules import Disclosure
 from voicefed.errors import VoicefedError
 from voicefed.federation.consent import RULES_FILE, Proposal
-from voicefed.study import MAX_BYTES, Settings, network_rounds
+from voicefed.files import read_toml
+from voicefed.study import Settings, network_rounds
 
 
 class RulesError(VoicefedError):
@@ -73,9 +73,7 @@ class Rules(Settings):
 def read_rules(folder: Path) -> Rules:
     path = folder / RULES_FILE
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
-        return Rules.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return Rules.model_validate(read_toml(path))
     except FileNotFoundError:
         return Rules()
     except ValidationError as error:
@@ -83,7 +81,7 @@ def read_rules(folder: Path) -> Rules:
             f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].removeprefix('Value error, ')}"
             for problem in error.errors()
         ).replace("Extra inputs are not permitted", "unknown key")
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         cause = str(error)
     raise RulesError(
         f"{path}: cannot read the site's rules: {cause}.\nCorrect the file, with text in straight "

@@ -60,8 +60,8 @@ def refusal(membership: Membership, error: httpx.HTTPError) -> FederationError:
     if status == httpx.codes.FORBIDDEN:
         return RevokedError(
             f"The coordinator at {membership.address} does not know this site's key: it has been "
-            "revoked or replaced.\nTo join again, ask for a new invitation and enrol in a new "
-            "folder."
+            "revoked or replaced.\nTo join again, ask for a new invitation, and give it to "
+            "`voicefed-client enroll --replace`."
         )
     if status == httpx.codes.UNAUTHORIZED:
         return FederationError(

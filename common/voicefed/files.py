@@ -1,12 +1,14 @@
-"""Where voicefed keeps its own files, and how it writes them."""
+"""Where voicefed keeps its own files, and how it reads and writes small ones."""
 
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
 PARTIAL = ".partial-"
+SMALL_BYTES = 1_000_000  # the most in a file of settings or of secrets
 
 
 def cache_folder(name: str) -> Path:
@@ -28,3 +30,26 @@ def write_whole(path: Path, content: bytes) -> None:
             Path(partial.name).replace(path)
         finally:
             Path(partial.name).unlink(missing_ok=True)
+
+
+def read_small(path: Path, *, secret: bool = False) -> str:
+    """A text that people edit. Raises `OSError`, or a `ValueError` that quotes none of it."""
+    with path.open("rb") as file:
+        if secret and os.fstat(file.fileno()).st_mode & 0o027:
+            raise ValueError("other users can read or change it; make it private with chmod 600")
+        content = file.read(SMALL_BYTES + 1)
+    if len(content) > SMALL_BYTES:
+        raise ValueError(f"it is larger than {SMALL_BYTES:,} bytes")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8") from None
+
+
+def read_toml(path: Path, *, secret: bool = False) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(read_small(path, secret=secret))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None

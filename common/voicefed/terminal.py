@@ -16,6 +16,7 @@ OS_ERROR_FIX = "Check the path, its permissions and the free space on its disk."
 
 
 def new_app(summary: str) -> typer.Typer:
+    typer.core.HAS_RICH = False  # or plain help would import Rich, and show its escapes as "\["
     return typer.Typer(
         help=summary,
         no_args_is_help=True,

@@ -2,7 +2,6 @@
 
 import ipaddress
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,11 +9,11 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, AnyHttpUrl, BaseModel, Field, SecretStr, ValidationError
 
 from voicefed.errors import VoicefedError
+from voicefed.files import read_toml
 
 Role = Literal["viewer", "coordinator"]
 
 LOOPBACK = "127.0.0.1"
-MAX_BYTES = 1_000_000
 SECRET_COMMAND = "python -c 'import secrets; print(secrets.token_urlsafe())'"
 
 
@@ -105,21 +104,13 @@ class Team(BaseModel, frozen=True, extra="forbid"):
 def read_team(path: Path) -> Team:
     """No error here repeats a value, which could be a secret."""
     try:
-        status = path.stat()
-        if status.st_size > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
+        settings = read_toml(path, secret=True)
+    except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise VoicefedError(
             f"{path}: cannot read the team's settings: {cause}.\n"
-            "Give a TOML file saved as UTF-8, with text in straight quotes."
+            "Give a private TOML file saved as UTF-8, with text in straight quotes."
         ) from None
-    if status.st_mode & 0o027:
-        raise VoicefedError(
-            f"{path}: other users can read or change it, and it holds secrets.\n"
-            "Make it private with chmod 600."
-        )
     try:
         return Team.model_validate(settings)
     except ValidationError as error:

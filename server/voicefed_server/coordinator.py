@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING
 from voicefed.federation.interface import Federation
 from voicefed.federation.service import SIMULATED, exclusive, repeating
 from voicefed.federation.wire import HEARTBEAT_SECONDS, Address
+from voicefed.files import write_whole
+from voicefed.operations.health import Pulse
 from voicefed.progress import Observer, Progress
 from voicefed_server.board import Board
-from voicefed_server.folder import LOCK_FILE
+from voicefed_server.folder import LISTENING_FILE, LOCK_FILE
 from voicefed_server.identity import ServingCertificate, read_identity
 from voicefed_server.port import default_listen, open_port, serving
 from voicefed_server.store import Store, StoreError, open_store
@@ -119,6 +121,9 @@ def start_coordinator(folder: Path, listen: Address | None = None) -> Iterator[C
     identity = read_identity(folder)
     listen = listen or default_listen(identity.address)
     with exclusive(folder / LOCK_FILE, "coordinator"), open_port(listen) as listener:
+        Pulse(folder).stop()  # a killed coordinator's
+        with suppress(OSError):  # a full disk must not keep it from starting
+            write_whole(folder / LISTENING_FILE, str(listen).encode())
         # Flower takes a second to import. Meanwhile sites queue at the open port.
         from voicefed_server.link import Link
 
@@ -160,3 +165,4 @@ class _Watch:
             mark_seen(self._store, dict(seen.items() - self._told.items()))
             self._told = seen
         self._looks += 1
+        Pulse(self._store.database.folder).beat()

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from voicefed.errors import FederationError
+from voicefed.federation.keys import public_pem
 from voicefed.federation.service import IDENTITY_FILE, exclusive
 from voicefed.federation.wire import (
     INVITATION_SUFFIX,
@@ -103,7 +104,5 @@ def accept_enrolment(store: Store, body: bytes) -> tuple[str, bytes] | None:
         return None
     if not (isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP256R1)):
         return None
-    pem = key.public_bytes(
-        serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
-    )
+    pem = public_pem(key)
     return (enrolment.site, pem) if enrol(store, enrolment.site, enrolment.secret, pem) else None

@@ -3,7 +3,7 @@
 from voicefed import errors
 from voicefed.federation import wire
 
-_IN_ITS_LOG = "Ask the site to read its log, which has the details, then launch again."
+_IN_ITS_LOG = "Ask the site to read its log, then launch again."
 _SAME_VERSION = f"Install voicefed {wire.VERSION} at the site, then launch again."
 _IF_DIVERGED = "If training diverged, lower the study's learning rates."
 
@@ -11,14 +11,11 @@ _MEANINGS = {
     errors.ManifestError.code: ("cannot use its manifest", _IN_ITS_LOG),
     errors.AudioError.code: (
         "cannot use one of its recordings",
-        "Ask the site to mend or remove the recording that its log names, or set "
+        "Ask the site to mend or remove the recording that `voicefed-client check` names, or set "
         'unreadable = "exclude" under [inclusion] in the study.',
     ),
     errors.StudyError.code: ("cannot follow the study", _IN_ITS_LOG),
-    errors.EncoderError.code: (
-        "does not have the study's encoder",
-        _IN_ITS_LOG,
-    ),
+    errors.EncoderError.code: ("does not have the study's encoder", _IN_ITS_LOG),
     errors.ModelError.code: ("cannot use the model", _IN_ITS_LOG),
     errors.CohortError.code: (
         "has no recordings that can support the study",

@@ -10,6 +10,7 @@ DEFAULT_FOLDER = Path(platformdirs.user_data_dir("voicefed")) / "coordinator"
 
 LOCK_FILE = "coordinator.lock"
 LOG_FILE = "coordinator.log"
+LISTENING_FILE = "listening"  # the address that `serve` listens on, for `health`
 RUNS_FOLDER = "runs"  # a folder for each open run: its totals, encoder and starting model
 
 APPROVAL_DAYS = 14  # that a queued run waits for its sites

@@ -13,6 +13,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from pydantic import BaseModel, Field, ValidationError
 
 from voicefed.errors import FederationError
+from voicefed.federation.keys import private_pem
 from voicefed.federation.service import IDENTITY_FILE
 from voicefed.federation.wire import Address
 from voicefed.files import write_whole
@@ -51,7 +52,7 @@ def create_identity(folder: Path, address: Address) -> None:
     identity = Identity(
         address=address,
         authority=certificate.public_bytes(serialization.Encoding.PEM).decode(),
-        authority_key=_pem(key).decode(),
+        authority_key=private_pem(key).decode(),
     )
     write_whole(folder / IDENTITY_FILE, identity.model_dump_json(indent=2).encode())
 
@@ -112,7 +113,7 @@ def _issue(identity: Identity) -> bytes:
         .add_extension(signer_id, critical=False)
         .sign(signer, hashes.SHA256())
     )
-    return _pem(key) + certificate.public_bytes(serialization.Encoding.PEM)
+    return private_pem(key) + certificate.public_bytes(serialization.Encoding.PEM)
 
 
 def _name(common_name: str) -> x509.Name:
@@ -131,9 +132,3 @@ def _certificate(
         not_valid_before=now - timedelta(days=1),  # a site's clock may be behind
         not_valid_after=now + life,
     ).add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
-
-
-def _pem(key: ec.EllipticCurvePrivateKey) -> bytes:
-    return key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )

@@ -4,7 +4,6 @@ import logging
 
 from voicefed.errors import VoicefedError
 from voicefed.federation.consent import Peer, Proposal
-from voicefed_server.folder import LOG_FILE
 from voicefed_server.pinning import pin_inputs
 from voicefed_server.store import Store
 from voicefed_server.store.database import OutageError
@@ -54,4 +53,4 @@ def explain_failure(run_id: int, error: Exception) -> str:
         )
     if expected:
         return str(error)
-    return f"The coordinator failed unexpectedly.\nIts {LOG_FILE} has the details."
+    return "The coordinator failed unexpectedly.\nIts log has the details."

@@ -44,3 +44,13 @@ def outage(url):
         yield
     finally:
         administer(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+
+
+def database_options(url, password_file):
+    """What `init` and `restore` take for this URL, or for SQLite without one."""
+    if url is None:
+        return []
+    password_file.touch(mode=0o600)
+    password_file.write_text(f"{PASSWORD}\n")
+    bare = url.replace(f":{PASSWORD}@", "@")
+    return ["--database", bare, "--database-password-file", password_file]

@@ -13,12 +13,12 @@ from unittest.mock import Mock
 import httpx
 import pytest
 
-from coordinator.databases import HAS_POSTGRES, PASSWORD, outage, postgres_url
+from coordinator.databases import HAS_POSTGRES, PASSWORD, database_options, outage, postgres_url
 from coordinator.relay import relay_to
 from federation.federation_rig import environment, eventually, refusal, succeed
 from voicefed.errors import EncoderError
 from voicefed.federation.wire import free_address
-from voicefed_client import checks, notices
+from voicefed_client import checks, downloads, notices
 from voicefed_client.fleet import Fleet
 from voicefed_client.holdings import Source
 from voicefed_server.coordinator import start_coordinator
@@ -118,12 +118,12 @@ def outlast_an_outage(database, folder, site):
         eventually(lambda: "is paused" in (folder / "coordinator.log").read_text())
         said = refusal("server", "runs", "--dir", folder)
     assert "Check that its server is up" in said
-    assert (folder / "database.url").stat().st_mode & 0o077 == 0
+    assert PASSWORD not in (folder / "database.url").read_text()
     assert PASSWORD not in said + (folder / "coordinator.log").read_text()
 
 
 def test_from_invitation_to_model_to_revocation(database, network, voices, tmp_path, monkeypatch):
-    options = ["--database", database] if database else []
+    options = database_options(database, tmp_path / "password")
     network.server("init", "--address", network.proxy.allowed, *options)
     network.server("invite", *voices, "--out", tmp_path)
     with start_coordinator(tmp_path / "coordinator"):
@@ -182,6 +182,6 @@ def test_an_encoder_outlasts_an_outage_but_must_match_its_hash(monkeypatch):
         return answer
 
     monkeypatch.setattr(Fleet, "call", call)
-    monkeypatch.setattr(notices, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(downloads, "RETRY_SECONDS", 0)
     with pytest.raises(EncoderError, match="promised hash"):
-        notices.download_encoder(Fleet.__new__(Fleet), "0" * 64, lambda: None)
+        downloads.download_encoder(Fleet.__new__(Fleet), "0" * 64, lambda: None)

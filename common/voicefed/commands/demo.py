@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from voicefed.errors import EncoderError
+from voicefed.operations.settings import without_settings
 from voicefed.progress import Progress
 from voicefed.terminal import show_progress
 
@@ -55,7 +56,7 @@ def demo(
     if dashboard:
         # The dashboard takes this process's place, so however it is stopped, nothing stays behind.
         command = [sys.executable, "-P", "-m", "voicefed_dashboard", "--dir", folder, "--port", "0"]
-        os.execv(sys.executable, command)
+        os.execve(sys.executable, command, without_settings())
 
 
 def _offline_advice(sites: dict[str, Path], out: Path) -> str:

@@ -1,4 +1,4 @@
-"""How the coordinator's and a site's processes log, stop and report to a simulation."""
+"""How the coordinator's and a site's processes keep their chores going, and serve a simulation."""
 
 import ctypes
 import json
@@ -13,26 +13,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from voicefed.errors import FederationError, VoicefedError
+from voicefed.errors import FederationError
+from voicefed.operations.logs import log_fault, log_progress
 from voicefed.progress import Observer
-from voicefed.terminal import show_progress
 
 SIMULATED = "VOICEFED_SIMULATED"  # set in the environment of the processes of a simulation
 IDENTITY_FILE = "identity.json"  # in the coordinator's folder; holds its private key
 LAST_ERROR_FILE = "last-error.txt"  # in a site's folder
 STOP_SECONDS = 5
-
-
-def start_log(path: Path, name: str) -> None:
-    """Send the logger `name` to standard error and to a file of at most 10 MB."""
-    from logging.handlers import RotatingFileHandler
-
-    logger = logging.getLogger(name)
-    logger.setLevel(logging.INFO)
-    file = RotatingFileHandler(path, maxBytes=10**7, backupCount=1, encoding="utf-8")
-    for handler in (logging.StreamHandler(), file):
-        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-        logger.addHandler(handler)
 
 
 def reuse_freed_memory() -> None:
@@ -52,8 +40,10 @@ class FaultLog:
     def note(self, error: Exception) -> None:
         if repr(error) != self._last:
             self._last = repr(error)
-            expected = isinstance(error, VoicefedError | OSError)
-            self._log.error("%s", error, exc_info=None if expected else error)
+            log_fault(self._log, error)
+
+    def clear(self) -> None:
+        self._last = ""
 
 
 @contextmanager
@@ -66,7 +56,7 @@ def repeating(seconds: float, task: Callable[[], None], log: logging.Logger) -> 
         while not stop.is_set():
             try:
                 task()
-                faults = FaultLog(log)
+                faults.clear()
             except Exception as error:
                 faults.note(error)
                 stop.wait(1)
@@ -123,11 +113,8 @@ def end_with_simulation() -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-@contextmanager
-def report_progress() -> Iterator[Observer]:
-    """Progress for whoever started this process: a simulation reads it as lines of JSON."""
+def progress_reporter() -> Observer:
+    """Progress goes to the log; or to a simulation, which reads it as lines of JSON."""
     if SIMULATED in os.environ:
-        yield lambda progress: print(json.dumps(progress._asdict()), flush=True)
-    else:
-        with show_progress() as observer:
-            yield observer
+        return lambda progress: print(json.dumps(progress._asdict()), flush=True)
+    return log_progress()

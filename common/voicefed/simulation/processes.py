@@ -13,6 +13,7 @@ from typing import Self
 
 from voicefed.errors import FederationError
 from voicefed.federation.service import SIMULATED, STOP_SECONDS
+from voicefed.operations.settings import without_settings
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -63,7 +64,7 @@ class Processes:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
-                env=os.environ | settings | {SIMULATED: "1", "PYTHONIOENCODING": "utf-8"},
+                env=without_settings() | settings | {SIMULATED: "1", "PYTHONIOENCODING": "utf-8"},
                 encoding="utf-8",
                 errors="replace",
                 start_new_session=True,  # Ctrl-C reaches only the simulation, which stops them all

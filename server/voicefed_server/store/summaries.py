@@ -8,7 +8,7 @@ from voicefed_server.store.tables import now
 
 RunState = Literal["queued", "running", "paused", "finished", "failed", "cancelled", "interrupted"]
 Reason = Literal["not enrolled", "offline", "other version", "approval"]
-Action = Literal["launched", "cancelled", "invited", "revoked"]
+Action = Literal["launched", "cancelled", "invited", "revoked", "restored"]
 
 SILENCE = timedelta(seconds=30)  # after which a site, or the coordinator, counts as gone
 

@@ -1,0 +1,1 @@
+"""What the coordinator, a site and the dashboard share as services."""

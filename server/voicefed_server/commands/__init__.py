@@ -1,0 +1,1 @@
+"""The subcommands of `voicefed-server`. Each imports only what it needs, when it runs."""
