@@ -2,13 +2,16 @@
 
 import getpass
 import stat
+import threading
 from contextlib import nullcontext
 from datetime import timedelta
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import select, update
+from alembic.operations import Operations
+from sqlalchemy import event, insert, select, update
+from sqlalchemy.exc import IntegrityError
 
 from coordinator.databases import PASSWORD, postgres_url
 from dashboard.stored_runs import build_report, finish
@@ -66,6 +69,49 @@ def test_the_migrations_build_the_tables_as_declared(store):
         assert compare_metadata(context, tables.metadata) == []
         if sql.dialect.name == "sqlite":
             assert sql.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+
+
+def test_a_later_migration_can_alter_a_table_that_others_refer_to(store, monkeypatch):
+    def upgrade(config, _):
+        operations = Operations(MigrationContext.configure(config.attributes["connection"]))
+        with operations.batch_alter_table("runs") as table:
+            table.alter_column("study_name", nullable=True)
+
+    run = offered(store, "a", "É").run
+    monkeypatch.setattr("alembic.command.upgrade", upgrade)
+    store.database.migrate()
+    assert len(store.sites(run)) == 2
+    with pytest.raises(IntegrityError), store.database.transaction() as sql:
+        sql.execute(insert(tables.run_sites).values(run_id=run, site="unknown"))
+
+
+def test_what_people_were_told_is_done_reaches_the_disk(tmp_path):
+    store, levels = create_store(tmp_path), []
+
+    @event.listens_for(store.database.engine, "commit")
+    def note(sql):
+        if sql.connection.driver_connection.in_transaction:
+            levels.append(sql.exec_driver_sql("PRAGMA synchronous").scalar())
+
+    join(store, "a"), join(store, "b")
+    cancel_run(store, offered(store).run)
+    revoke_site(store, "a")
+    assert levels == [2] * 8  # FULL, for two invitations and enrolments, and each act since
+
+
+def test_a_key_that_enrols_during_a_revocation_is_shut_out_too(store):
+    secret, enrolled = open_invitation(store, "late", TOMORROW), []
+    racer = threading.Thread(target=lambda: enrolled.append(enrol(store, "late", secret, b"key")))
+
+    @event.listens_for(store.database.engine, "after_execute")
+    def after_the_key_is_read(*_):
+        if racer.ident is None:
+            racer.start()
+            racer.join(0.3)
+
+    revoke_site(store, "late")
+    racer.join()
+    assert enrolled == [False]
 
 
 def test_only_the_owner_can_read_it(store):

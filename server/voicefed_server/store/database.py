@@ -48,10 +48,21 @@ class Database:
                 "Check the file's permissions and the free space on its disk, or restore a backup."
             )
 
+    @property
+    def _is_sqlite(self) -> bool:
+        return self.engine.dialect.name == "sqlite"
+
     @contextmanager
-    def transaction(self) -> Iterator[Connection]:
+    def transaction(self, *, durable: bool = False) -> Iterator[Connection]:
+        """On SQLite it starts at its first write, so what is read before that may be stale.
+
+        A power cut can undo SQLite's latest commits, unless they are `durable` and so slower.
+        """
         try:
             with self.engine.begin() as connection:
+                if self._is_sqlite:
+                    level = "FULL" if durable else "NORMAL"
+                    connection.exec_driver_sql(f"PRAGMA synchronous = {level}")
                 yield connection
         except IntegrityError:
             raise
@@ -70,11 +81,15 @@ class Database:
 
         config = Config()
         config.set_main_option("script_location", "voicefed_migrations:")
-        with self.transaction() as connection:
+        with self.transaction(durable=True) as connection:
             # One process at a time, and all or nothing: sqlite3 opens no transaction for DDL.
-            sqlite = connection.dialect.name == "sqlite"
-            lock = "BEGIN IMMEDIATE" if sqlite else "SELECT pg_advisory_xact_lock(1)"
-            connection.exec_driver_sql(lock)
+            if self._is_sqlite:
+                # Alembic alters a table by replacing it, which foreign keys to it would forbid.
+                connection.detach()
+                connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql("SELECT pg_advisory_xact_lock(1)")
             config.attributes["connection"] = connection
             try:
                 command.upgrade(config, "head")
@@ -130,6 +145,6 @@ def _sqlite(folder: Path) -> Engine:
 
 
 def _configure_sqlite(connection: SqliteConnection, _: object) -> None:
-    # With a write-ahead log, readers never block a run, and NORMAL cannot corrupt the file.
-    for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
+    # With a write-ahead log, readers never block a run, and a power cut cannot corrupt the file.
+    for pragma in ("journal_mode = WAL", "foreign_keys = ON"):
         connection.execute(f"PRAGMA {pragma}")

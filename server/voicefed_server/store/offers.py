@@ -35,7 +35,7 @@ def make_offer(store: Store, run_id: int, proposal: Proposal) -> None:
     keys = {peer.name: peer.public_key.encode() for peer in proposal.roster}
     present = select(sites.c.name, sites.c.public_key).where(sites.c.name.in_(keys))
     unoffered = update(runs).filter_by(id=run_id, state="queued", token=None)
-    with store.database.transaction() as sql:
+    with store.database.transaction(durable=True) as sql:
         if {row.name: row.public_key for row in sql.execute(present.with_for_update())} != keys:
             return
         if not sql.scalar(select(studies.c.hash).filter_by(hash=study.hash)):

@@ -83,9 +83,8 @@ class RunRecord:
         self._write(write)
 
     def fail(self, error: str) -> None:
-        self._write(
-            lambda sql: sql.execute(self._change(state="failed", error=error, ended_at=now()))
-        )
+        change = self._change(state="failed", error=error, ended_at=now())
+        self._write(lambda sql: sql.execute(change), durable=True)
 
     def finish(self, report: Report, files: Mapping[str, bytes]) -> None:
         """Store the results and the state together, so that a finished run always has them."""
@@ -95,7 +94,7 @@ class RunRecord:
             if sql.execute(self._change(state="finished", ended_at=now(), **headline)).rowcount:
                 store_results(sql, self.id, report, files)
 
-        self._write(write)
+        self._write(write, durable=True)  # the run's totals are deleted next
 
     def persist(self, step: Callable[[], T]) -> T:
         """Try a step until it works, with the run shown as paused meanwhile.
@@ -133,9 +132,9 @@ class RunRecord:
             f"The coordinator's disk is full.\nFree some space for {self.store.database.folder}."
         )
 
-    def _write(self, write: Callable[[Connection], object]) -> None:
+    def _write(self, write: Callable[[Connection], object], *, durable: bool = False) -> None:
         def step() -> None:
-            with self.store.database.transaction() as sql:
+            with self.store.database.transaction(durable=durable) as sql:
                 write(sql)
 
         self.persist(step)

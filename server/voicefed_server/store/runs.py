@@ -32,7 +32,7 @@ def queue_run(
         launched_at=now(),
         deadline=now() + timedelta(days=days),
     )
-    with store.database.transaction() as sql:
+    with store.database.transaction(durable=True) as sql:
         run_id: int = sql.execute(new.returning(runs.c.id)).scalar_one()
         sql.execute(insert(run_sites), [{"run_id": run_id, "site": name} for name in sites])
         audit(sql, actor, "launched", f"run {run_id} ({study.name}) with {', '.join(sites)}")
@@ -71,7 +71,7 @@ def mark_runs_alive(store: Store, *, alive: bool = True) -> None:
 
 def cancel_run(store: Store, run_id: int, *, actor: str | None = None) -> None:
     store.run(run_id)
-    with store.database.transaction() as sql:
+    with store.database.transaction(durable=True) as sql:
         actor = audit(sql, actor, "cancelled", f"run {run_id}")
         cause = f"{actor} cancelled it.\nLaunch the study again if it is still wanted."
         if not end_runs(sql, runs.c.id == run_id, cause, "cancelled"):
@@ -80,7 +80,7 @@ def cancel_run(store: Store, run_id: int, *, actor: str | None = None) -> None:
 
 
 def fail_run(store: Store, run_id: int, error: str) -> None:
-    with store.database.transaction() as sql:
+    with store.database.transaction(durable=True) as sql:
         end_runs(sql, runs.c.id == run_id, error)
     sweep(store)
 

@@ -27,7 +27,7 @@ def open_invitation(
     """A new secret that lets one key enrol as `name`. It cancels the site's earlier one."""
     secret = secrets.token_urlsafe(32)
     invitation = {"invitation_digest": _digest(secret), "invitation_expires_at": expires_at}
-    with store.database.transaction() as sql:
+    with store.database.transaction(durable=True) as sql:
         known = update(sites).filter_by(name=name)
         if not sql.execute(known.values(revoked_at=None, **invitation)).rowcount:
             sql.execute(insert(sites).values(name=name, **invitation))
@@ -45,7 +45,7 @@ def enrol(store: Store, name: str, secret: str, public_key: bytes) -> bool:
         .values(public_key=public_key, enrolled_at=now(), invitation_digest=None)
     )
     try:
-        with store.database.transaction() as sql:
+        with store.database.transaction(durable=True) as sql:
             before = sql.scalar(select(sites.c.public_key).filter_by(name=name))
             if sql.execute(spend).rowcount and before not in (None, public_key):
                 _retire(sql, name, before, "enrolled anew")
@@ -57,9 +57,11 @@ def enrol(store: Store, name: str, secret: str, public_key: bytes) -> bool:
 
 def revoke_site(store: Store, name: str, *, actor: str | None = None) -> None:
     """Shut out a site's key for good, cancel its invitation and end its runs."""
-    with store.database.transaction() as sql:
-        found = select(sites.c.public_key, sites.c.revoked_at).filter_by(name=name)
-        if (site := sql.execute(found.with_for_update()).first()) is None:
+    # A write that changes nothing, since SQLite ignores FOR UPDATE and locks only to write.
+    lock = update(sites).filter_by(name=name).values(name=name)
+    with store.database.transaction(durable=True) as sql:
+        site = sql.execute(lock.returning(sites.c.public_key, sites.c.revoked_at)).first()
+        if site is None:
             raise StoreError(f"There is no site {name}.\n`voicefed-server sites` lists them.")
         if site.revoked_at is None:
             sql.execute(update(sites).filter_by(name=name).values(revoked_at=now(), **UNENROLLED))
