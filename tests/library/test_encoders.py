@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from voicefed.errors import EncoderError
-from voicefed.features.encoders import store, vggish, wav2vec2
+from voicefed.features.encoders import hub, store, vggish, wav2vec2
 from voicefed.features.encoders.store import fetch_encoder, load_encoder
 
 
@@ -97,6 +97,43 @@ def test_vggish_download_is_kept_only_if_its_checksum_holds(served, monkeypatch)
     assert vggish.Vggish.download().read_bytes() == b"other weights"
 
 
+def test_the_hub_is_asked_for_one_commit_with_no_token_and_no_telemetry(tmp_path, monkeypatch):
+    from huggingface_hub import constants
+
+    (commit, _), asked = hub.PINS["openai/whisper-tiny"], []
+
+    class Hub(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            asked.append((self.path, self.headers))
+            self.send_response(200)
+            for name, value in ("X-Repo-Commit", commit), ("ETag", "1"), ("Content-Length", "5"):
+                self.send_header(name, value)
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            self.wfile.write(b"other")
+
+    for name, value in ("VOICEFED_CACHE", tmp_path), ("HF_TOKEN", "x"), ("no_proxy", "127.0.0.1"):
+        monkeypatch.setenv(name, str(value))
+    with http.server.HTTPServer(("127.0.0.1", 0), Hub) as server:
+        address = f"http://127.0.0.1:{server.server_port}"
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", False)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        with pytest.raises(EncoderError, match="is not the published file"):
+            fetch_encoder("whisper-tiny")
+        server.shutdown()
+    paths = {path for path, _ in asked}
+    assert paths == {f"/openai/whisper-tiny/resolve/{commit}/model.safetensors"}
+    for _, headers in asked:
+        assert "Authorization" not in headers
+        assert "torch" not in headers["User-Agent"]
+
+
 def test_a_failed_download_names_the_ways_out(served):
     with pytest.raises(EncoderError, match=r'(?s)Cannot download.*404.*encoder = "none"'):
         fetch_encoder("vggish")
@@ -115,5 +152,5 @@ def test_a_fetched_encoder_needs_no_network(monkeypatch):
     digest = fetch_encoder("whisper-tiny")
     monkeypatch.delattr(store, "_download")
     assert fetch_encoder("whisper-tiny") == digest
-    with pytest.raises(EncoderError, match="differ from the published"):
+    with pytest.raises(EncoderError, match="missing or damaged"):
         load_encoder("whisper-tiny", "0" * 64)

@@ -59,14 +59,11 @@ def receive_encoder(digest: str, download: Callable[[str], bytes]) -> None:
 
 
 def load_encoder(name: str, digest: str) -> Encoder:
-    """The encoder with exactly these weights, downloading the published ones if need be."""
-    content = _stored(digest)
-    if content is None and fetch_encoder(name) == digest:
-        content = _stored(digest)
-    if content is None:
+    """The encoder with exactly these weights. It never downloads: a site calls no hub."""
+    if (content := _stored(digest)) is None:
         raise EncoderError(
-            f"The study uses weights of {name} that differ from the published ones.\n"
-            f"Copy {digest}.safetensors from the coordinator's cache to {_path(digest).parent}."
+            f"{_path(digest)}: the study's weights of {name} are missing or damaged.\n"
+            "Start the run again, and leave the cache alone while it lasts."
         )
     return build_encoder(name, safetensors.torch.load(content))
 
