@@ -10,7 +10,7 @@ ROWS = 1000  # at a time; but a model, which can take 100 MB, goes alone
 
 def copy_rows(source: Database, target: Database) -> None:
     """The source as it was at one moment, whoever writes to it. The target gets all or nothing."""
-    with source.transaction() as reading, target.transaction() as writing:
+    with source.transaction() as reading, target.transaction(durable=True) as writing:
         _hold_still(reading)
         for table in tables.metadata.sorted_tables:
             rows = 1 if table is tables.model_versions else ROWS

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from sqlite3 import Connection as SqliteConnection
 
@@ -9,10 +10,11 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, m
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, OperationalError
 
 from voicefed.errors import VoicefedError
+from voicefed_server.store.password import PASSWORD_FILE, read_password
 from voicefed_server.store.tables import REVISION
 
 DATABASE_FILE = "coordinator.db"
-URL_FILE = "database.url"  # in place of the above; it may hold a password
+URL_FILE = "database.url"  # in place of the above
 
 # Without these, a server that has vanished would hold a call for a quarter of an hour.
 POSTGRES_TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
@@ -120,15 +122,29 @@ def _postgres(written: str) -> Engine:
     except (ArgumentError, ValueError):
         raise StoreError(
             "The database URL cannot be used.\n"
-            "Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with %40 for an @ in a password."
+            "Write postgresql://USER@HOST:PORT/DATABASE, with %40 for an @ in a name."
         ) from None
-    url = url.set(drivername="postgresql+psycopg", query=POSTGRES_TIMEOUTS | dict(url.query))
+    options = POSTGRES_TIMEOUTS | dict(url.query)
+    password_file = options.pop(PASSWORD_FILE, None)
+    url = url.set(drivername="postgresql+psycopg", query=options)
     try:
-        return create_engine(url, client_encoding="utf8", pool_pre_ping=True, hide_parameters=True)
+        engine = create_engine(
+            url, client_encoding="utf8", pool_pre_ping=True, hide_parameters=True
+        )
     except ImportError as error:
         raise StoreError(
             "PostgreSQL needs the psycopg package.\nInstall voicefed with its `postgres` extra."
         ) from error
+    if password_file:
+        event.listen(engine, "do_connect", partial(_add_password, Path(str(password_file))))
+    return engine
+
+
+def _add_password(file: Path, _: object, __: object, ___: object, options: dict[str, str]) -> None:
+    try:
+        options["password"] = read_password(file)
+    except VoicefedError as error:  # it may be in the midst of being changed
+        raise OutageError(str(error)) from None
 
 
 def _sqlite(folder: Path) -> Engine:
