@@ -4,6 +4,7 @@ import sqlite3
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from voicefed.errors import FederationError
@@ -16,6 +17,8 @@ from voicefed_client.rules import Rules, read_rules
 
 SHORT = 12  # digits of a hash that are shown
 SHORTEST = 8  # that must be typed
+
+_read_proposal = lru_cache(8)(Proposal.model_validate_json)  # a run's is read in every round
 
 
 class Verdict(NamedTuple):
@@ -100,7 +103,7 @@ def verdict_on(
     if (standing := rules.approve) is None or accepted:
         return Verdict("pending", reason)
     used = ledger.value("SELECT count(*) FROM runs WHERE rule = ?", standing.hash)
-    objection = standing.objection(Proposal.model_validate_json(row["json"]))
+    objection = standing.objection(_read_proposal(row["json"]))
     if not begun and used + promised[standing.hash] >= standing.runs:
         objection = objection or "their runs are used up"
     if objection:
@@ -187,7 +190,7 @@ def _full_hash(ledger: Ledger, text: str) -> str:
 
 
 def _review(ledger: Ledger, row: sqlite3.Row, current: dict[str, Verdict]) -> Review:
-    key, proposal = row["hash"], Proposal.model_validate_json(row["json"])
+    key, proposal = row["hash"], _read_proposal(row["json"])
     offers = ledger.sql("SELECT * FROM offers WHERE hash = ? ORDER BY number", key)
     cautions = ledger.sql(
         "SELECT c.data, earlier, number, speakers FROM cautions c JOIN runs ON token = earlier "

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,7 +12,7 @@ from pydantic import AfterValidator, Field, ValidationError
 from voicefed.disclosure.rules import Disclosure
 from voicefed.errors import VoicefedError
 from voicefed.federation.consent import RULES_FILE, Proposal
-from voicefed.files import read_toml
+from voicefed.files import parse_toml, read_small
 from voicefed.study import Settings, network_rounds
 
 
@@ -70,10 +71,15 @@ class Rules(Settings):
     approve: Standing | None = None
 
 
+@lru_cache(1)  # the file is read several times in every round
+def _parse(text: str) -> Rules:
+    return Rules.model_validate(parse_toml(text))
+
+
 def read_rules(folder: Path) -> Rules:
     path = folder / RULES_FILE
     try:
-        return Rules.model_validate(read_toml(path))
+        return _parse(read_small(path))
     except FileNotFoundError:
         return Rules()
     except ValidationError as error:

@@ -47,9 +47,13 @@ def read_small(path: Path, *, secret: bool = False) -> str:
 
 
 def read_toml(path: Path, *, secret: bool = False) -> dict[str, Any]:
+    return parse_toml(read_small(path, secret=secret))
+
+
+def parse_toml(text: str) -> dict[str, Any]:
     import tomllib
 
     try:
-        return tomllib.loads(read_small(path, secret=secret))
+        return tomllib.loads(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
