@@ -2,6 +2,7 @@ import json
 import tracemalloc
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from scipy.special import expit, logit
 from typer.testing import CliRunner
 
 import voicefed
-from voicefed.analysis.analysing import voice_report
+from voicefed.analysis.analysing import analyze_contents
 from voicefed.audio.preparation import prepare
 from voicefed.audio.reading import Audio
 from voicefed.cli import app
@@ -157,7 +158,8 @@ def test_analyze_gives_the_result_of_predict_for_a_vowel_followed_by_speech(
     content = saved(np.r_[vowel, np.zeros(3 * RATE), talk(20)])
     (expected,) = voicefed.predict(model, content)
     assert {each.task for each in expected.timeline} == {"vowel", "speech"}
-    assert voice_report(content, model)[0].result.p_pathological == expected.p_pathological
+    (finding,) = analyze_contents([(Recording(Path("a.wav")), content)], model).answers
+    assert finding.result.p_pathological == expected.p_pathological
 
 
 def test_long_speech_is_scored_in_pieces_of_the_length_that_the_model_knows(

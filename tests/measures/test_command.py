@@ -9,14 +9,18 @@ import pytest
 import soundfile
 from bs4 import BeautifulSoup
 from PIL import Image
+from scipy import signal
 
 import voicefed
 from voicefed import cli
-from voicefed.analysis import spectra
-from voicefed.analysis.analysing import analyze, voice_report
+from voicefed.analysis import analysing, spectra
+from voicefed.analysis.analysing import analyze, analyze_contents
+from voicefed.analysis.page import render
 from voicefed.explanation import explain
+from voicefed.manifest.recording import Recording
 from voicefed.study import parse_study
 from voicefed.synthetic.corpus import write_corpus
+from voicefed.synthetic.voice import Voice, utterance
 
 pytestmark = pytest.mark.usefixtures("without_praat")
 MARKUP = "<img src=x onerror=alert(1)>{{7*7}}"
@@ -68,12 +72,34 @@ def test_too_many_for_a_report_are_refused_at_once():
 def test_the_images_show_a_tone_at_its_place_and_time():
     times = np.arange(44_100) / 44_100
     tone = (np.sin(2 * np.pi * 1000 * times) * (times > 0.5)).astype(np.float32)
-    even, ear = spectra.spectrogram(tone, 44_100, 5000), spectra.cochleagram(tone, 44_100, 7500)
+    power = spectra.short_spectra(tone, 44_100)
+    even, ear = spectra.spectrogram(power, 5000), spectra.cochleagram(power, 7500)
     assert even[:, 700].argmax() / len(even) == pytest.approx(0.2, abs=0.01)
     # 50 Hz, 1 kHz and 7.5 kHz lie 1.8, 15.6 and 32.7 bandwidths up the cochlea.
     assert ear[:, 700].argmax() / (len(ear) - 1) == pytest.approx(13.8 / 30.9, abs=0.015)
     for power in (even, ear):
         assert power[:, :420].max() < 1e-4 * power[:, 480:850].max(axis=0).min()
+
+
+def test_the_cochleagram_has_the_levels_that_gammatone_filters_give():
+    voice = utterance(Voice(), duration=1)
+    bands = spectra.cochleagram(spectra.short_spectra(voice, 16_000), 7500).mean(1)
+    places = np.linspace(spectra.ear_place(50), spectra.ear_place(7500), len(bands))
+    filtered = [
+        signal.fftconvolve(voice, signal.gammatone(centre, "fir", numtaps=1024, fs=16_000)[0]).var()
+        for centre in (10 ** (places / 21.4) - 1) / 0.00437
+    ]
+    apart = 10 * np.log10(bands / filtered)
+    assert np.abs(apart - np.median(apart))[places > spectra.ear_place(300)].max() < 2
+
+
+def test_processes_give_the_answers_of_one_in_the_same_order(record, monkeypatch):
+    files = [record("a.wav", duration=0.6), "absent.wav", record("b.wav", duration=0.5, pitch=200)]
+    alone = analyze(files, task="vowel").answers
+    monkeypatch.setattr(analysing, "WORTH_A_PROCESS", 1)
+    shared = analyze(files, task="vowel").answers
+    assert shared[1] == alone[1]
+    assert [each.measures["f0"] for each in shared[::2]] == [e.measures["f0"] for e in alone[::2]]
 
 
 def test_with_a_model_the_report_has_its_result_and_stretches(record, tmp_path):
@@ -82,7 +108,8 @@ def test_with_a_model_the_report_has_its_result_and_stretches(record, tmp_path):
     study = parse_study(quick | {"classes": [], "evaluation": {"folds": 3}})
     model = voicefed.train(manifest, study).model
     path = record("a.wav", duration=1, jitter=0.04, hnr=8)
-    finding, html = voice_report(path.read_bytes(), model, name="a.wav")
+    analysis = analyze_contents([(Recording(path), path.read_bytes())], model)
+    (finding,), html = analysis.answers, render(analysis)
 
     (expected,) = voicefed.predict(model, path)
     assert finding.result.p_pathological == pytest.approx(expected.p_pathological)
@@ -90,6 +117,7 @@ def test_with_a_model_the_report_has_its_result_and_stretches(record, tmp_path):
     page = BeautifulSoup(html, "html.parser")
     assert expected.label in page.select_one(".verdict strong").text
     assert "synthetic voices" in page.select_one(".warning").text
+    assert "Age and sex" not in page.text
     assert len(page.select(".stretch")) == len(explain(model, path).stretches) > 0
     for image in page.select("image"):
         content = base64.b64decode(image["href"].partition(",")[2])

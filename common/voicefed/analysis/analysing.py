@@ -6,10 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from joblib import Parallel, cpu_count, delayed
+
 from voicefed.analysis import visits
 from voicefed.analysis.dates import read_dates
 from voicefed.analysis.findings import Analysis, Finding
-from voicefed.analysis.page import MOST_RECORDINGS, render
+from voicefed.analysis.page import MOST_RECORDINGS
 from voicefed.analysis.recording import examine
 from voicefed.analysis.visits import Heard
 from voicefed.answers import Refusal
@@ -20,6 +22,9 @@ from voicefed.units import Task
 
 if TYPE_CHECKING:
     from voicefed.models.model import Model  # which imports torch
+
+WORTH_A_PROCESS = 8  # recordings, which take longer than its start
+MOST_PROCESSES = 4  # each holds a recording's spectra
 
 
 def analyze(
@@ -58,41 +63,21 @@ def _analyze(
     drawn: bool,
     observer: Observer,
 ) -> Analysis:
+    # Praat is most of the work, and cannot share a process's threads.
+    workers = max(1, min(len(rows) // WORTH_A_PROCESS, cpu_count(), MOST_PROCESSES))
+    pool = Parallel(workers, return_as="generator", batch_size=1)
     answers: list[Finding | Refusal] = []
     heard = []
-    for row, source in rows:
+    observer(Progress(stage="Measuring", done=0, total=len(rows)))
+    measured = pool(delayed(_measure)(row, source, drawn) for row, source in rows)
+    for (row, source), answer in zip(rows, measured, strict=True):
+        answers.append(answer)
+        if isinstance(answer, Finding):
+            answer.date = dates.get(row.row)
+            heard.append(Heard(row, source, answer))
         observer(Progress(stage="Measuring", done=len(answers), total=len(rows)))
-        try:
-            finding = examine(row, source, drawn=drawn)
-        except AudioError as error:
-            answers.append(Refusal(path=row.name, error=str(error)))
-        else:
-            finding.date = dates.get(row.row)
-            answers.append(finding)
-            heard.append(Heard(row, source, finding))
-    observer(Progress(stage="Measuring", done=len(rows), total=len(rows)))
-    return _by_visit(answers, heard, model, observer)
 
-
-def voice_report(
-    content: bytes,
-    model: "Model | None" = None,
-    *,
-    name: str = "recording",
-    task: Task | None = None,
-) -> tuple[Finding, str]:
-    """A recording's data and its self-contained HTML report. Raises AudioError if refused."""
-    recording = Recording(Path(name), task=task)
-    finding = examine(recording, content, drawn=True)
-    analysis = _by_visit([finding], [Heard(recording, content, finding)], model, unobserved)
-    return finding, render(analysis)
-
-
-def _by_visit(
-    answers: list[Finding | Refusal], heard: list[Heard], model: "Model | None", observer: Observer
-) -> Analysis:
-    findings = [each.finding for each in heard]
-    paired = len(answers) == len(heard) and visits.is_lone_pair(findings)
+    paired = len(answers) == len(heard) and visits.is_lone_pair([each.finding for each in heard])
     groups = [heard] if paired else visits.group(heard)
     cautions = []
     if model is not None:
@@ -100,10 +85,20 @@ def _by_visit(
         from voicefed.analysis import scoring
 
         cautions = prediction.cautions(model)
-    for done, visit in enumerate(groups, 1):
-        visits.add_avqi(visit)
+    indices = pool(map(delayed(visits.avqi_of), groups))
+    for done, (visit, (index, notes)) in enumerate(zip(groups, indices, strict=True), 1):
+        for each in visit:
+            each.finding.measures["avqi"] = index
+            each.finding.notes += notes
         if model is not None:
             scoring.add_results(model, visit)
         observer(Progress(stage="Summing up visits", done=done, total=len(groups)))
     speakers = visits.by_speaker([[each.finding for each in visit] for visit in groups])
     return Analysis(answers, speakers, cautions)
+
+
+def _measure(recording: Recording, source: Path | bytes, drawn: bool) -> Finding | Refusal:
+    try:
+        return examine(recording, source, drawn=drawn)
+    except AudioError as error:
+        return Refusal(path=recording.name, error=str(error))

@@ -32,13 +32,13 @@ class Panel:
 def draw(audio: Audio, pitch: Track, start: Seconds) -> list[Panel]:
     """`start` is where in the recording the pitch track begins."""
     top = min(5000, audio.rate // 2)
-    power = spectra.spectrogram(audio.samples, audio.rate, top)
+    power = spectra.short_spectra(audio.samples, audio.rate)
     marks = [(hertz / top, str(hertz // 1000)) for hertz in range(0, top + 1, 1000)]
     return [
         _waveform(audio),
         _pitch(pitch, start, len(audio.samples) / audio.rate),
-        Panel("Spectrogram, kHz", 96, marks, image=_image(power)),
-        _cochleagram(audio, min(7500, audio.rate // 2)),
+        Panel("Spectrogram, kHz", 96, marks, image=_image(spectra.spectrogram(power, top))),
+        _cochleagram(power, min(7500, audio.rate // 2)),
     ]
 
 
@@ -84,14 +84,14 @@ def _pitch(pitch: Track, start: Seconds, duration: Seconds, height: int = 64) ->
     return Panel("Pitch, Hz", height, ticks, line="".join(_path(*run) + "h0" for run in runs))
 
 
-def _cochleagram(audio: Audio, top: Hertz) -> Panel:
+def _cochleagram(power: Floats, top: Hertz) -> Panel:
     low, high = spectra.ear_place(spectra.LOWEST_BAND), spectra.ear_place(top)
     ticks = [
         (float((spectra.ear_place(hertz) - low) / (high - low)), f"{hertz / 1000:g}")
         for hertz in (100, 500, 1000, 2000, 4000)
     ]
-    power = spectra.cochleagram(audio.samples, audio.rate, top)
-    return Panel("Gammatone cochleagram, kHz", 96, ticks, image=_image(power))
+    image = _image(spectra.cochleagram(power, top))
+    return Panel("Gammatone cochleagram, kHz", 96, ticks, image=image)
 
 
 def _path(xs: Floats, ys: Floats) -> str:

@@ -26,6 +26,9 @@ def add_results(model: Model, visit: list[Heard]) -> None:
             stretches=stretches_of(model, job, job.outcome),
             **answer.model_dump(include=set(Result.model_fields)),
         )
+        if answer.label and model.study.features.age_and_sex:
+            given = each.recording
+            finding.notes.append(f"The model was given age {given.age:g} and sex {given.sex}.")
         if answer.label and answer.task != finding.task:
             finding.notes.append(
                 f"The model inferred the {answer.task} task. If that is wrong, give the task."

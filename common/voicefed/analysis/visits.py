@@ -38,20 +38,19 @@ def is_lone_pair(findings: list[Finding]) -> bool:
     )
 
 
-def add_avqi(visit: list[Heard]) -> None:
-    """From the visit's first vowel and first speech."""
+def avqi_of(visit: list[Heard]) -> tuple[Measure, list[str]]:
+    """From the visit's first vowel and first speech, with the notes that go with it."""
     firsts = {each.finding.task: each for each in reversed(visit)}
-    index, notes = Measure(reason=_NO_PAIR), []
-    if len(firsts) == len(TASKS):
-        vowel, speech = firsts["vowel"], firsts["speech"]
-        index = _avqi(vowel, speech)
-        names = " and ".join(Path(each.finding.path).name for each in (vowel, speech))
-        notes.append(f"AVQI is of {names} together, as one speaker's.")
-        if (held := vowel.finding.quality_measures.duration) < avqi.VOWEL:
-            notes.append(f"AVQI's cut-offs assume {avqi.VOWEL} s of vowel; this has {held:.1f} s.")
-    for each in visit:
-        each.finding.measures["avqi"] = index
-        each.finding.notes += notes if index.value is not None else []
+    if len(firsts) < len(TASKS):
+        return Measure(reason=_NO_PAIR), []
+    vowel, speech = firsts["vowel"], firsts["speech"]
+    if (index := _avqi(vowel, speech)).value is None:
+        return index, []
+    names = " and ".join(Path(each.finding.path).name for each in (vowel, speech))
+    notes = [f"AVQI is of {names} together, as one speaker's."]
+    if (held := vowel.finding.quality_measures.duration) < avqi.VOWEL:
+        notes.append(f"AVQI's cut-offs assume {avqi.VOWEL} s of vowel; this has {held:.1f} s.")
+    return index, notes
 
 
 def _avqi(vowel: Heard, speech: Heard) -> Measure:
