@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from voicefed.check.listening import Heard
+from voicefed.evaluation import histograms
 from voicefed.manifest.problems import Problem
 from voicefed.manifest.recording import Recording
 from voicefed.units import LABELS, Floats, Integers, Label
@@ -55,8 +56,7 @@ def _aucs(patients: Integers, totals: Integers, ordered: bool) -> Floats:
     if not ordered:
         order = np.argsort(patients / totals, axis=1)
         patients, controls = (np.take_along_axis(part, order, 1) for part in (patients, controls))
-    wins = (patients * (controls.cumsum(1) - controls / 2)).sum(1)
-    aucs = wins / (patients.sum(1) * controls.sum(1))
+    aucs = histograms.auc(np.stack([controls, patients], axis=1, dtype=float))
     return np.asarray(np.maximum(aucs, 1 - aucs))
 
 

@@ -10,12 +10,10 @@ import typer
 
 from voicefed.errors import EncoderError
 from voicefed.operations.settings import without_settings
-from voicefed.progress import Progress
 from voicefed.terminal import show_progress
 
 SITES = 3
 SPEAKERS = 60  # at each site
-GENERATING = "Generating synthetic voices"
 SETTINGS = {"name": "Synthetic demo", "evaluation": {"folds": 3}}  # fewer folds, a shorter wait
 
 
@@ -38,9 +36,8 @@ def demo(
 
     study = parse_study(SETTINGS)
     with show_progress() as observer:
-        observer(Progress(stage=GENERATING, done=0, total=1))
-        sites = write_corpus(out / "synthetic-voices", sites=SITES, speakers=SPEAKERS)
-        observer(Progress(stage=GENERATING, done=1, total=1))
+        voices = out / "synthetic-voices"
+        sites = write_corpus(voices, sites=SITES, speakers=SPEAKERS, observer=observer)
         try:
             resolve(study)
         except EncoderError as error:

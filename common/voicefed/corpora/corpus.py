@@ -1,8 +1,11 @@
 """What is found in a downloaded corpus, and how it is saved as a manifest."""
 
-import json
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
+
+import tomli_w
 
 from voicefed.errors import ManifestError
 from voicefed.files import write_whole
@@ -11,6 +14,10 @@ from voicefed.manifest.recording import Recording
 from voicefed.manifest.writing import write_manifest
 
 MANIFEST_NAME = "recordings.csv"
+MAPPING_NOTE = """\
+# A model-labelled grouping of the corpus's diagnoses, not reviewed by a clinician.
+# Edit it to suit your study, or delete this file to keep the corpus's own terms.
+"""
 
 
 @dataclass(frozen=True)
@@ -26,25 +33,20 @@ def save_corpus(corpus: Corpus, folder: Path) -> Path:
     mapping = mapping_beside(manifest)
     if manifest.exists():
         raise ManifestError(f"{manifest} already exists. Move or delete it, then import again.")
-    lines = [
-        "# A model-labelled grouping of the corpus's diagnoses, not reviewed by a clinician.",
-        "# Edit it to suit your study, or delete this file to keep the corpus's own terms.",
-        "format = 1",
-        "",
-        "[diagnoses]",
-        *(
-            f"{json.dumps(name, ensure_ascii=False)} = {json.dumps(group)}"
-            for name, group in corpus.groups.items()
-        ),
-    ]
     if not mapping.exists():  # one that is there may hold the user's edits
-        write_whole(mapping, "\n".join([*lines, ""]).encode())
+        grouping = tomli_w.dumps({"format": 1, "diagnoses": corpus.groups})
+        write_whole(mapping, (MAPPING_NOTE + grouping).encode())
     write_manifest(manifest, corpus.recordings)
     return manifest
 
 
-def files_under(folder: Path) -> list[Path]:
-    """Every file at any depth, without the hidden copies that macOS adds to archives."""
+def files_under(folder: Path, named: re.Pattern[str]) -> list[Path]:
+    """The files so named, at any depth, without the hidden copies that macOS adds to archives."""
     if not folder.is_dir():
         raise ManifestError(f"{folder} is not a folder. Unpack the corpus, and give its folder.")
-    return sorted(file for file in folder.resolve().rglob("[!.]*") if file.is_file())
+    return sorted(
+        Path(parent, name)
+        for parent, _, names in os.walk(folder.resolve())
+        for name in names
+        if named.fullmatch(name) and not name.startswith(".") and Path(parent, name).is_file()
+    )

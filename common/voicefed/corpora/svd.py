@@ -58,7 +58,7 @@ GROUPS = {
 
 
 def read_svd(folder: Path) -> Corpus:
-    files = files_under(folder)
+    files = files_under(folder, re.compile(rf".*\.csv|{AUDIO.pattern}", re.IGNORECASE))
     visits: dict[int, Recording] = {}
     for file in files:
         if file.suffix.lower() == ".csv":

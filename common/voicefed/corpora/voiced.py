@@ -22,7 +22,7 @@ CATEGORIES = {
 
 
 def read_voiced(folder: Path) -> Corpus:
-    headers = {file.name: file for file in files_under(folder) if HEADER.fullmatch(file.name)}
+    headers = {file.name: file for file in files_under(folder, HEADER)}
     complete = [file for file in headers.values() if file.with_suffix(".dat").is_file()]
     if not complete:
         raise ManifestError(

@@ -9,6 +9,7 @@ from scipy import signal
 
 from voicefed.manifest.recording import Recording
 from voicefed.manifest.writing import write_manifest
+from voicefed.progress import Observer, Progress, unobserved
 from voicefed.synthetic.voice import RATE, Voice, sustained_vowel, utterance
 from voicefed.units import SEXES, Decibels, Hertz, Samples, Sex, Task, Years
 
@@ -45,7 +46,12 @@ CLINICS = (
 
 
 def write_corpus(
-    folder: Path, *, sites: int = 3, speakers: int = 60, seed: int = 0
+    folder: Path,
+    *,
+    sites: int = 3,
+    speakers: int = 60,
+    seed: int = 0,
+    observer: Observer = unobserved,
 ) -> dict[str, Path]:
     """Write `speakers` visits at each site, and return each site's manifest by its name.
 
@@ -63,6 +69,8 @@ def write_corpus(
             random = np.random.default_rng([seed, site, speaker])
             speaker_id = f"{clinic.name}-{speaker + 1:03d}"
             recordings += _write_visit(home, speaker_id, diagnosis, clinic.microphone, random)
+            done = site * speakers + speaker + 1
+            observer(Progress("Generating synthetic voices", done, sites * speakers))
         manifests[clinic.name] = home / "recordings.csv"
         write_manifest(manifests[clinic.name], recordings, synthetic=True)
     return manifests
