@@ -57,6 +57,13 @@ class EchoFederation:
         self.coordinator = psutil.Process(coordinator)
         self.sites = list(map(psutil.Process, sites))
 
+    def wait_for_sites(self) -> None:
+        store, deadline = open_store(self._folder), time.monotonic() + PATIENCE.total_seconds()
+        while any(site.state != "online" for site in store.sites()):
+            if time.monotonic() > deadline:
+                raise TimeoutError("Not every site came online.")
+            time.sleep(0.2)
+
     def launch(self, quorum: int | None = None) -> None:
         study = parse_study({"features": {"encoder": "none"}, "training": {"quorum": quorum}})
         launch(open_store(self._folder), study)

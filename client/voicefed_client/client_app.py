@@ -19,6 +19,7 @@ from voicefed.federation.local import Member
 from voicefed.federation.masking import STEP, Mask, NewKey, Plain, Step, Unmask
 from voicefed.federation.requests import EachRequest, Summed, SumRequest, decode_request
 from voicefed_client.discretion import keep_details
+from voicefed_client.fleet import record_of
 from voicefed_client.masker import Masker, PledgedError
 from voicefed_client.refusals import VersionError
 
@@ -91,7 +92,7 @@ def client_app(
 
 def _understand(message: Message) -> tuple[Offer, Step, SumRequest | EachRequest | None]:
     try:
-        fields = dict(message.content.config_records[wire.RECORD])
+        fields = dict(record_of(message))
         if fields["version"] != wire.VERSION:
             raise VersionError(fields["version"])
         given = _INSTRUCTION.validate_python(fields)

@@ -49,6 +49,12 @@ MAX_INSTRUCTION = 2**31  # bytes
 log = logging.getLogger(__name__)
 
 
+def record_of(message: Message) -> ConfigRecord:
+    """Not by `config_records`, whose cycle would keep a vector until a garbage collection."""
+    record = message.content.get(wire.RECORD)
+    return record if isinstance(record, ConfigRecord) else ConfigRecord()
+
+
 class Fleet:
     def __init__(self, membership: wire.Membership, key: ec.EllipticCurvePrivateKey) -> None:
         self.membership = membership
@@ -70,8 +76,8 @@ class Fleet:
     ) -> tuple[bytes, httpx.Headers]:
         """A call of voicefed's own, which is a POST of JSON if it has a body."""
         method = "GET" if body is None else "POST"
-        pieces, headers = self._send(method, path, "application/json", Parcel(body or b""), limit)
-        return b"".join(pieces), headers
+        answer, headers = self._send(method, path, "application/json", Parcel(body or b""), limit)
+        return answer.envelope, headers
 
     @contextmanager
     def connected(self, *, patient: bool = False) -> Iterator[None]:
@@ -118,11 +124,9 @@ class Fleet:
         """Send a reply, and pull the next instruction in the same call."""
         reply.metadata.__dict__["_message_id"] = wire.reply_id(reply.metadata.reply_to_message_id)
         payload = b""
-        if reply.has_content():
-            record = reply.content.config_records[wire.RECORD]
-            if isinstance(found := record.get(wire.PAYLOAD), bytes):
-                payload = found
-                reply = make_message(reply.metadata, RecordDict({wire.RECORD: ConfigRecord()}))
+        if reply.has_content() and isinstance(found := record_of(reply).get(wire.PAYLOAD), bytes):
+            payload = found
+            reply = make_message(reply.metadata, RecordDict({wire.RECORD: ConfigRecord()}))
         request = PushMessagesRequest(node=self.node, messages_list=[message_to_proto(reply)])
         return self._next(wire.PUSH_PATH, request, payload)
 
@@ -144,7 +148,7 @@ class Fleet:
             return None
         instruction = message_from_proto(pulled.messages_list[0])
         if values:
-            instruction.content.config_records[wire.RECORD][wire.VALUES] = values
+            record_of(instruction)[wire.VALUES] = values
         return instruction
 
     def _fleet_call(
@@ -152,18 +156,17 @@ class Fleet:
     ) -> tuple[P, bytes]:
         """`response`, filled in, and its attachment."""
         parcel = Parcel(request.SerializeToString(), attachment)
-        pieces, headers = self._send("POST", path, PROTOBUF_MEDIA_TYPE, parcel, MAX_INSTRUCTION)
+        answer, _ = self._send("POST", path, PROTOBUF_MEDIA_TYPE, parcel, MAX_INSTRUCTION)
         try:
-            answer = Parcel.gather(headers, pieces)
             response.ParseFromString(answer.envelope)
-        except (ValueError, DecodeError) as error:
+        except DecodeError as error:
             raise httpx.DecodingError("its answer is not in Flower's form") from error
         return response, answer.attachment
 
     def _send(
         self, method: str, path: str, media_type: str, parcel: Parcel, limit: int
-    ) -> tuple[list[bytes], httpx.Headers]:
-        """Every call is signed and counted here. Gives the pieces of the answer."""
+    ) -> tuple[Parcel, httpx.Headers]:
+        """Every call is signed and counted here."""
         self.calls[re.sub("/[0-9a-f]{64}$", "", path).rpartition("/")[2]] += 1
         request = httpx.Request(
             method,
@@ -172,15 +175,17 @@ class Fleet:
             headers=parcel.headers | {"content-type": media_type, "accept-encoding": "identity"},
         )
         context = ProtobufRequestContext(path, self.node, request)
-        pieces, size = [], 0
         with closing(
             self._signer.intercept(context, lambda _: self.client.send(request, stream=True))
         ) as response:
-            for piece in response.raise_for_status().iter_raw():
-                if (size := size + len(piece)) > limit:
-                    raise httpx.DecodingError(f"its answer is larger than {limit:,} bytes")
-                pieces.append(piece)
-        return pieces, response.headers
+            response.raise_for_status()
+            try:
+                arrival = wire.Arrival(response.headers, limit)
+                for piece in response.iter_raw():
+                    arrival.add(piece)
+            except (OverflowError, ValueError) as error:
+                raise httpx.DecodingError(f"its answer is refused, since {error}") from error
+        return arrival.parcel(), response.headers
 
     def _activate(self) -> None:
         request = ActivateNodeRequest(public_key=self._public_key)

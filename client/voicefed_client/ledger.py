@@ -85,6 +85,17 @@ class Ledger:
             with self._db:
                 yield
 
+    @contextmanager
+    def unsynced_transaction(self) -> Iterator[None]:
+        """One that reaches the disk only with the next commit, which syncs the same log."""
+        with self._lock:
+            self.sql("PRAGMA synchronous = NORMAL")
+            try:
+                with self.transaction():
+                    yield
+            finally:
+                self.sql("PRAGMA synchronous = FULL")
+
     def sql(self, statement: str, *values: object) -> list[sqlite3.Row]:
         with self._guarded():
             return self._db.execute(statement, values).fetchall()

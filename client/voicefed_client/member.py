@@ -76,7 +76,7 @@ class GuardedSite:
         slot = f"{request.kind} {allowed.place}".strip()
         digest = hashlib.sha256(request.model_dump_json().encode())
         digest.update(request.values.astype("<f4", order="C", copy=False).data)
-        with ledger.transaction():
+        with ledger.unsynced_transaction():  # no answer leaves before its audit entry's commit
             for name, value in choices.items():
                 ledger.sql("INSERT OR IGNORE INTO choices VALUES (?, ?, ?)", token, name, value)
                 settled = "SELECT value FROM choices WHERE token = ? AND name = ?"

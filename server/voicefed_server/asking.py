@@ -57,7 +57,7 @@ class Asker:
                 for reply in self._grid.pull_messages(asked):
                     # A reply belongs to the site that was asked, whatever it says of itself.
                     yield asked.pop(reply.metadata.reply_to_message_id), reply
-                if not is_tick:
+                if asked and not is_tick:
                     continue
                 if len(self.present(asked.values())) < len(asked) and can_go_on():
                     raise DroppedError

@@ -16,7 +16,7 @@ RUNS_FOLDER = "runs"  # a folder for each open run: its totals, encoder and star
 APPROVAL_DAYS = 14  # that a queued run waits for its sites
 
 
-def write_durably(path: Path, *pieces: bytes) -> None:
+def write_durably(path: Path, *pieces: bytes | memoryview) -> None:
     """Write a private file through to the disk, before the database comes to rely on it."""
     try:
         path.touch(mode=0o600)

@@ -160,17 +160,16 @@ class Gate:
 
 
 async def _read(request: Request, limit: int) -> Parcel:
-    pieces, size = [], 0
     try:
+        arrival = wire.Arrival(request.headers, limit)
         async with asyncio.timeout(STALL_SECONDS) as deadline:
             async for piece in request.stream():
-                size += len(piece)
-                if size > limit:
-                    raise HTTPException(413)
-                pieces.append(piece)
+                arrival.add(piece)
                 deadline.reschedule(asyncio.get_running_loop().time() + STALL_SECONDS)
-        return Parcel.gather(request.headers, pieces)
-    except TimeoutError:
-        raise HTTPException(408) from None
     except ValueError:
         raise HTTPException(400) from None
+    except TimeoutError:
+        raise HTTPException(408) from None
+    except OverflowError:
+        raise HTTPException(413) from None
+    return arrival.parcel()

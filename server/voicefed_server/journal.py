@@ -26,6 +26,8 @@ FORMAT = 1
 HEADER = struct.Struct("<III")  # the format, and the CRC-32 of the request and of the answer
 FIGURES = TypeAdapter(dict[str, SiteFigures])
 
+Answer = bytes | memoryview
+
 
 class Journal:
     """A `Federation` that stores another's rounds, and asks it only for those that it lacks."""
@@ -47,22 +49,22 @@ class Journal:
         # A total is kept at its request's precision, and a first pass uses it as a replay would.
         dtype = np.dtype(request.dtype).newbyteorder("<")
 
-        def ask() -> tuple[bytes, Sequence[str]]:
-            total = self._federation.sum(request)
-            return total.astype(dtype, copy=False).tobytes(), self._federation.absent
+        def ask() -> tuple[Answer, Sequence[str]]:
+            total = self._federation.sum(request).astype(dtype, copy=False)
+            return total.data, self._federation.absent
 
         answer, self.absent = self._round(request, ask)
         return np.frombuffer(answer, dtype).astype(np.float64)
 
     def each(self, request: EachRequest) -> dict[str, SiteFigures]:
-        def ask() -> tuple[bytes, Sequence[str]]:
+        def ask() -> tuple[Answer, Sequence[str]]:
             return FIGURES.dump_json(self._federation.each(request)), ()
 
-        return FIGURES.validate_json(self._round(request, ask)[0])
+        return FIGURES.validate_json(bytes(self._round(request, ask)[0]))
 
     def _round(
-        self, request: SumRequest | EachRequest, ask: Callable[[], tuple[bytes, Sequence[str]]]
-    ) -> tuple[bytes, Sequence[str]]:
+        self, request: SumRequest | EachRequest, ask: Callable[[], tuple[Answer, Sequence[str]]]
+    ) -> tuple[Answer, Sequence[str]]:
         """The answer, and the sites that it went without."""
         self._record.require_running()
         self._number += 1

@@ -62,6 +62,12 @@ class Node:
     largest_reply: int = 0  # bytes; the most that it has ever been asked for
 
 
+def record_of(message: Message) -> ConfigRecord:
+    """Not by `config_records`, whose cycle would keep a vector until a garbage collection."""
+    record = message.content.get(RECORD)
+    return record if isinstance(record, ConfigRecord) else ConfigRecord()
+
+
 class Link:
     def __init__(self) -> None:
         self.factory = LinkStateFactory(
@@ -102,7 +108,7 @@ class Link:
         return node.key in self._by_key
 
     def authenticate(self, request: Request) -> Node:
-        """The site that signed the request's headers."""
+        """The site that signed the request's headers, which Flower checks as an activation's."""
         try:
             key = b64decode(request.headers[FLEET_HTTP_PUBLIC_KEY_HEADER])
             node = self._by_key[key]
@@ -122,7 +128,7 @@ class Link:
         """The site's instruction, if any. One that asks again has lost it, so it is sent again."""
         if (instruction := node.instruction) is None:
             return Parcel()  # an empty envelope is a list of no messages
-        fields = dict(instruction.content.config_records[RECORD])
+        fields = dict(record_of(instruction))
         values, fields[VALUES] = fields[VALUES], b""
         assert isinstance(values, bytes)
         envelope = make_message(instruction.metadata, RecordDict({RECORD: ConfigRecord(fields)}))
@@ -147,10 +153,10 @@ class Link:
             if instruction is None or instruction.metadata.message_id != asked:
                 raise HTTPException(409)
             stored = None
-            with suppress(KeyError, TypeError, ValueError):
+            with suppress(TypeError, ValueError):
                 reply = message_from_proto(message)
                 if parcel.attachment:
-                    reply.content.config_records[RECORD][PAYLOAD] = parcel.attachment
+                    record_of(reply)[PAYLOAD] = parcel.attachment
                 stored = self.state.store_message_res(reply)
             if stored is None:  # Flower drops a malformed reply, and the run would wait for ever
                 failure = Message(Error(0, BAD_REPLY), reply_to=instruction)
@@ -205,9 +211,7 @@ class LinkGrid(InMemoryGrid):
         """Only true replies. Flower would make one up for a site whose lease has ended."""
         state = self._link.state
         with state.lock:
-            answered = [
-                each for each in state.message_ins_id_to_message_res_id if each in message_ids
-            ]
+            answered = state.message_ins_id_to_message_res_id.keys() & message_ids
             for each in answered:
                 node_id = state.message_ins_store[each].metadata.dst_node_id
                 state.acknowledge_node_heartbeat(node_id, HEARTBEAT_MAX_INTERVAL)

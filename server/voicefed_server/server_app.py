@@ -22,7 +22,7 @@ from voicefed.federation.requests import EachRequest, SumRequest, encode_request
 from voicefed.units import Floats
 from voicefed_server.asking import Asker, DroppedError
 from voicefed_server.failures import site_failure
-from voicefed_server.link import Link, LinkGrid
+from voicefed_server.link import Link, LinkGrid, record_of
 from voicefed_server.store.record import RunRecord
 
 T = TypeVar("T")
@@ -189,7 +189,7 @@ class FlowerFederation:
 def _record(site: str, reply: Message) -> ConfigRecord:
     if reply.has_error():
         raise site_failure(site, reply.error.reason or wire.UNEXPECTED)
-    return reply.content.config_records.get(wire.RECORD, ConfigRecord())
+    return record_of(reply)
 
 
 def _field(site: str, reply: Message, name: str = wire.PAYLOAD, size: int | None = None) -> bytes:

@@ -4,7 +4,10 @@ These are also the contract tests of the private Flower parts in `link.py` and `
 """
 
 import errno
+import gc
 import ssl
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import httpx
@@ -13,6 +16,8 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from flwr.app import Error, Message
 from flwr.proto.fleet_pb2 import PullMessagesRequest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from federation.federation_rig import eventually, everything_in
 from federation.rounds_rig import COHORT, PAIR, connect, payload_of, reply, started_rig, status_of
@@ -55,6 +60,70 @@ def test_many_rounds_leave_nothing_in_the_link(rig):
     assert rig.finish(rig.run(job)) == 0
 
 
+def test_a_rounds_vectors_are_freed_without_waiting_for_the_garbage_collector(rig):
+    request = Survey(length=250_000, values=np.zeros(250_000, np.float32))
+
+    def job(federation):
+        for _ in range(12):
+            federation.sum(request)
+        return tracemalloc.get_traced_memory()[0]
+
+    rig.a.sum = rig.b.sum = lambda request: request.values
+    rig.a.record = rig.b.record = lambda *sent: None
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert rig.finish(rig.run(job)) < 10 * request.values.nbytes
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+
+
+def test_a_push_brings_the_next_instruction_so_that_a_round_is_one_call(rig, monkeypatch):
+    total = rig.run(lambda federation: [federation.sum(PAIR).tolist() for _ in range(3)])
+    instructions = {site: site.pull() for site in (rig.a, rig.b)}
+    monkeypatch.setattr(gate, "HOLD_SECONDS", 600)
+
+    def answer(site):
+        instruction = instructions[site]
+        for _ in range(3):  # the key, and two sums
+            instruction = site.push(site.handle(instruction))
+        return site.handle(instruction)
+
+    with ThreadPoolExecutor(2) as pool:
+        last = dict(zip(instructions, pool.map(answer, instructions), strict=True))
+    monkeypatch.undo()
+    assert [site.push(sent) for site, sent in last.items()] == [None, None]
+    assert total.result(120) == [[11, 22]] * 3
+
+
+@settings(derandomize=True)
+@given(st.binary(), st.binary(), st.integers(1, 9))
+def test_a_parcel_arrives_whole_however_it_is_cut(envelope, attachment, cut):
+    parcel, body = wire.Parcel(envelope, attachment), envelope + attachment
+    assert b"".join(parcel.pieces()) == body
+    arrival = wire.Arrival(parcel.headers, len(body))
+    for start in range(0, len(body), cut):
+        arrival.add(body[start : start + cut])
+    assert arrival.parcel() == parcel
+    with pytest.raises(OverflowError):
+        arrival.add(b"1")
+
+
+@pytest.mark.parametrize("size", ["-1", "many", "1", "9" * 30])
+def test_a_wrong_size_of_envelope_is_refused(rig, monkeypatch, size):
+    total = rig.keyed()
+    instruction = rig.a.pull()
+
+    def announce(request):
+        request.headers[wire.ENVELOPE_HEADER] = size
+
+    with monkeypatch.context() as patch:
+        patch.setitem(rig.a.fleet.client.event_hooks, "request", [announce])
+        assert status_of(rig.a.push, reply(instruction, b"\xff" * 24)) == 400
+    assert rig.finish(total).tolist() == [11, 22]
+
+
 @pytest.mark.parametrize("change", [lambda sent: sent[:-8], lambda sent: sent + bytes(8), str])
 def test_a_malformed_upload_fails_the_run_and_names_the_site(rig, change):
     total = rig.keyed()
@@ -82,11 +151,12 @@ def test_an_oversized_reply_is_refused_and_ends_the_run(rig):
         total.result(120)
 
 
-def test_a_reply_that_flower_drops_ends_the_run(rig):
+@pytest.mark.parametrize("field", ["_created_at", "_run_id"])
+def test_a_reply_that_flower_drops_ends_the_run(rig, field):
     total = rig.keyed()
-    expired = rig.a.handle(rig.a.pull())
-    expired.metadata.created_at = 1.0
-    rig.a.push(expired)
+    spoilt = rig.a.handle(rig.a.pull())
+    spoilt.metadata.__dict__[field] = 1
+    rig.a.push(spoilt)
     with pytest.raises(FederationError, match="Site a sent a malformed"):
         total.result(120)
 
@@ -183,6 +253,16 @@ def test_a_run_waits_visibly_for_a_silent_site_then_gives_up(rig):
     rig.stop()
     with pytest.raises(FederationError, match="Site a has been offline"):
         rig.ask(patience=0.1).result(120)
+
+
+def test_the_end_of_a_sites_lease_in_flower_loses_no_reply(rig):
+    total = rig.keyed()
+    sent = {site: site.handle(site.pull()) for site in (rig.a, rig.b)}
+    for node in rig.link.state.nodes.values():
+        node.online_until = 1.0
+    for site, message in sent.items():
+        site.push(message)
+    assert total.result(120).tolist() == [11, 22]
 
 
 def test_a_busy_sites_heartbeats_keep_it_online(rig, monkeypatch):

@@ -18,10 +18,13 @@ from coordinator.relay import relay_to
 from federation.federation_rig import environment, eventually, refusal, succeed
 from voicefed.errors import EncoderError
 from voicefed.federation.wire import free_address
+from voicefed.study import read_study
 from voicefed_client import checks, downloads, notices
 from voicefed_client.fleet import Fleet
 from voicefed_client.holdings import Source
+from voicefed_client.ledger import Ledger
 from voicefed_server.coordinator import start_coordinator
+from voicefed_server.launching import launch
 from voicefed_server.store import open_store
 
 STUDY = """
@@ -122,6 +125,22 @@ def outlast_an_outage(database, folder, site):
     assert PASSWORD not in said + (folder / "coordinator.log").read_text()
 
 
+def revoke_in_mid_run(network, sites, root):
+    store = open_store(root / "coordinator")
+    run = launch(store, read_study(root / "study.toml")).run
+    eventually(lambda: store.rounds(run), pause=0.01)
+    sites["south"].send_signal(signal.SIGSTOP)  # so that the run cannot end first
+    network.server("revoke", "north")
+    assert "revoked" in sites["north"].communicate(timeout=300)[0].splitlines()[-2]
+    log = root / "coordinator" / "coordinator.log"
+    eventually(lambda: f"Run {run} failed. Site north was revoked" in log.read_text())
+    assert not store.run_folder(run).exists()
+    sites["south"].send_signal(signal.SIGCONT)
+    with Ledger(root / "south") as ledger:
+        eventually(lambda: not ledger.sql("SELECT 1 FROM offers"))
+    assert (sites["north"].returncode, sites["south"].poll()) == (1, None)
+
+
 def test_from_invitation_to_model_to_revocation(database, network, voices, tmp_path, monkeypatch):
     options = database_options(database, tmp_path / "password")
     network.server("init", "--address", network.proxy.allowed, *options)
@@ -137,7 +156,8 @@ def test_from_invitation_to_model_to_revocation(database, network, voices, tmp_p
     for name in voices:
         study = network.logged(name, r"voicefed-client approve (\w+)")[1]
         assert not (tmp_path / f"{name}-cache" / "encoders").exists()
-        assert "each can infer the other's part" in network.client(name, "approve", study)
+        said = network.client(name, "approve", study, "--runs", "2")
+        assert "each can infer the other's part" in said
     if database:
         outlast_an_outage(database, tmp_path / "coordinator", sites["north"])
     for name in voices:
@@ -151,9 +171,7 @@ def test_from_invitation_to_model_to_revocation(database, network, voices, tmp_p
     assert network.proxy.relayed > 4 * encoder.stat().st_size  # and again in each site's model
     assert network.proxy.asked == {f"CONNECT {network.proxy.allowed}"}
 
-    network.server("revoke", "north")
-    assert "revoked" in sites["north"].communicate(timeout=300)[0].splitlines()[-2]
-    assert (sites["north"].returncode, sites["south"].poll()) == (1, None)
+    revoke_in_mid_run(network, sites, tmp_path)
     assert "revoked" in failures(tmp_path / "north")["key"]
     network.client("north", "audit", "--out", tmp_path / "audit.jsonl")
     entries = list(map(json.loads, (tmp_path / "audit.jsonl").read_text().splitlines()))

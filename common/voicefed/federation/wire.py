@@ -1,6 +1,7 @@
 """What a coordinator and its sites must agree on, beyond the requests themselves."""
 
 import hashlib
+import io
 import re
 import socket
 from collections.abc import Iterable, Iterator, Mapping
@@ -136,18 +137,6 @@ class Parcel(NamedTuple):
     envelope: bytes = b""
     attachment: bytes = b""
 
-    @classmethod
-    def gather(cls, headers: Mapping[str, str], pieces: Iterable[bytes]) -> Self:
-        """Raises `ValueError` unless the body holds the envelope that its headers announce."""
-        if ENVELOPE_HEADER not in headers:
-            return cls(b"".join(pieces))
-        size, start, rest = int(headers[ENVELOPE_HEADER]), bytearray(), iter(pieces)
-        while len(start) < size and (piece := next(rest, None)) is not None:
-            start += piece
-        if not 0 <= size <= len(start):
-            raise ValueError("the body is shorter than its envelope")
-        return cls(bytes(start[:size]), b"".join([start[size:], *rest]))
-
     @property
     def headers(self) -> dict[str, str]:
         length = {"content-length": str(len(self.envelope) + len(self.attachment))}
@@ -157,6 +146,34 @@ class Parcel(NamedTuple):
         """A timeout is of one write, and TLS keeps a copy of each, so none may be long."""
         for part in self:
             yield from (part[start : start + PIECE] for start in range(0, len(part), PIECE))
+
+
+class Arrival:
+    """A parcel as its pieces come.
+
+    Raises `OverflowError` past `limit` bytes, and `ValueError` for headers that make no sense.
+    """
+
+    def __init__(self, headers: Mapping[str, str], limit: int) -> None:
+        self._limit, self._size = limit, 0
+        self._split = int(headers.get(ENVELOPE_HEADER, limit))
+        if self._split < 0:
+            raise ValueError("its envelope has a negative size")
+        # With all its room from the start, the attachment is never moved or copied again.
+        room = min(int(headers.get("content-length", 0)), limit) - self._split
+        self._envelope, self._attachment = io.BytesIO(), io.BytesIO(bytes(max(room, 0)))
+
+    def add(self, piece: bytes) -> None:
+        cut = max(self._split - self._size, 0)
+        self._size += len(piece)
+        if self._size > self._limit:
+            raise OverflowError(f"it is larger than {self._limit:,} bytes")
+        self._envelope.write(piece[:cut])
+        self._attachment.write(piece[cut:])
+
+    def parcel(self) -> Parcel:
+        self._attachment.truncate()
+        return Parcel(self._envelope.getvalue(), self._attachment.getvalue())
 
 
 def reply_id(message_id: str) -> str:
