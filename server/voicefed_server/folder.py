@@ -1,6 +1,7 @@
 """Where the coordinator keeps its state."""
 
 import os
+import sys
 from pathlib import Path
 
 import platformdirs
@@ -24,6 +25,8 @@ def write_durably(path: Path, *pieces: bytes | memoryview) -> None:
             file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
+            if sys.platform == "linux":  # the next write then reuses these pages of the cache
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     except OSError:
         path.unlink(missing_ok=True)  # a full disk needs the room
         raise
