@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: .venv/installed
 	$(BIN)/voicefed demo
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+# make bench MANIFEST=svd/recordings.csv [PARTS="rounds features"]
+bench: .venv/bench
+	$(BIN)/python -m benchmarks.speed $(MANIFEST) $(PARTS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -18,4 +22,8 @@ lint: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable '.[dev]'
+	touch $@
+
+.venv/bench: .venv/installed
+	$(BIN)/pip install --editable '.[dev,bench]'
 	touch $@

@@ -28,7 +28,7 @@ from voicefed.federation.local import LocalFederation
 from voicefed.models.scorer import Scorer
 from voicefed.progress import Progress
 from voicefed.simulation.splitting import split_by_speaker
-from voicefed.site.networks import Trainer
+from voicefed.site.trainer import Trainer
 from voicefed.site.site import Site
 from voicefed.study import Study, parse_study
 from voicefed.training.resolution import resolve

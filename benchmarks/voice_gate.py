@@ -23,7 +23,6 @@ from sklearn.neural_network import MLPClassifier
 from tables import print_table
 
 from voicefed.audio.reading import Audio
-from voicefed.audio.trimming import sound_span
 from voicefed.detection import gate
 from voicefed.detection.cues import RATE, cues
 from voicefed.detection.passages import all_voice, any_window, sounding_odds
@@ -63,7 +62,7 @@ def disturbed(samples: Samples, random: np.random.Generator) -> Samples:
 def examples(clips: Iterable[Clip], per_second: float, seed: int) -> Floats:
     random, rows = np.random.default_rng(seed), []
     for kind, _, audio in (clip for clip in clips if clip.part == "fit"):
-        samples = audio.samples[sound_span(audio.samples, audio.rate)]
+        samples = audio.samples[audio.span]
         if len(samples) < 0.15 * audio.rate:
             continue
         samples = soxr.resample(samples, audio.rate, RATE)

@@ -28,7 +28,6 @@ from tables import print_table
 
 import voicefed
 from voicefed.evaluation.tallies import number_visits
-from voicefed.features.extractor import Extractor
 from voicefed.federation.requests import Network
 from voicefed.manifest.recording import Manifest
 from voicefed.models.model import Model
@@ -71,7 +70,7 @@ def train(manifest: Manifest, **settings: Any) -> Result:
 
 def dataset(manifest: Manifest, model: Model) -> Dataset:
     """The recordings, features and folds that the model was trained with."""
-    extractor = Extractor(model.scorer.features, model.encoder, torch.device("cpu"))
+    extractor = model.extractor
     extracted = Snapshot(manifest, model.study, unobserved).extract(extractor)
     return Dataset(*extracted, extractor, model.study, model.cohort)
 

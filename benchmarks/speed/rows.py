@@ -4,6 +4,8 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
 
 OURS = "voicefed"
 
@@ -18,6 +20,10 @@ class Row:
     limit: tuple[str, float]  # what the machine cannot avoid doing, and its seconds
     audio: float | None = None  # seconds of sound, if speed is told in times real time
     note: str = ""
+
+
+def measure(part: str, manifest: Path) -> list[Row]:
+    return list(import_module(f"benchmarks.speed.{part}").rows(manifest))
 
 
 def side_by_side(jobs: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, float]:

@@ -1,6 +1,13 @@
 """Where the networks run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
 import torch
+from threadpoolctl import ThreadpoolController
+
+MOST_SHARES = 6  # beyond this, threads mostly wait for the interpreter
 
 
 def default_device() -> torch.device:
@@ -19,3 +26,24 @@ def gains_from_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+@contextmanager
+def sharing_cores(jobs: int = MOST_SHARES) -> Iterator[int]:
+    """How many threads should work on these jobs. Each then has its share of torch's cores.
+
+    One job has too many small steps to keep several cores busy.
+    """
+    cores = torch.get_num_threads()
+    threads = max(1, min(cores, jobs, MOST_SHARES))
+    torch.set_num_threads(cores // threads)
+    try:
+        with _numpy_threads().limit(limits=1):
+            yield threads
+    finally:
+        torch.set_num_threads(cores)
+
+
+@cache
+def _numpy_threads() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 from pydantic import BaseModel
-from scipy import signal
 
 from voicefed.answers import Stretch
 from voicefed.audio.reading import read_audio
@@ -14,7 +13,7 @@ from voicefed.errors import AudioError
 from voicefed.models.fusion import Fused
 from voicefed.models.model import Model
 from voicefed.prediction.files import Job, Source, jobs_of, outcomes
-from voicefed.prediction.judging import Outcome, extractor_of, fuse, require_possible, stacked
+from voicefed.prediction.judging import Outcome, fuse, require_possible, stacked
 from voicefed.prediction.pieces import extract_pieces, spans_of
 from voicefed.prediction.whole import prepare_window
 from voicefed.units import Floats, Hertz, Samples, Seconds, Sex, Task, Years
@@ -43,7 +42,7 @@ def explain(
     require_possible(task, age, sex)
     (job,) = jobs_of(source, task)
     job.recording = replace(job.recording, channel=channel, age=age, sex=sex)
-    (outcome,) = outcomes(model, [job])
+    ((_, outcome),) = outcomes(model, [job])
     if isinstance(outcome, AudioError):
         raise outcome
     stretches = stretches_of(model, job, outcome)
@@ -67,9 +66,8 @@ def _by_cutting(model: Model, job: Job, outcome: Outcome) -> Iterator[Stretch]:
     (window,) = outcome.answer.timeline
     assert outcome.fused is not None
     samples, rate = prepare_window(model, audio)[1], model.scorer.features.rate
-    extractor = extractor_of(model)
     if spans := spans_of(model, samples, window.task):
-        pieces = extract_pieces(model, extractor, samples, window.task)
+        pieces = extract_pieces(model, samples, window.task)
         yield from _by_leaving_out(
             model,
             [fuse(model, job.recording, [each], window.task) for each in pieces],
@@ -81,7 +79,7 @@ def _by_cutting(model: Model, job: Job, outcome: Outcome) -> Iterator[Stretch]:
     count = int(np.clip(min(duration / FINEST, BUDGET / duration), *STRETCHES))
     edges = np.linspace(0, len(samples), count + 1).astype(int)
     clips = [_without(samples, rate, start, stop) for start, stop in pairwise(edges)]
-    rest = [fuse(model, job.recording, [each], window.task) for each in extractor(clips)]
+    rest = [fuse(model, job.recording, [each], window.task) for each in model.extractor(clips)]
     weights = _log_odds(model, outcome.fused) - _log_odds(model, stacked(rest))
     times = np.linspace(window.start, window.end, count + 1).round(3)
     for (start, end), weight in zip(pairwise(times), weights, strict=True):
@@ -113,7 +111,7 @@ def _without(samples: Samples, rate: Hertz, start: int, stop: int) -> Samples:
     if start > 0 and stop < len(samples):
         ending, near = samples[start : start + fade], samples[stop - slack : stop + slack + fade]
         energy = np.convolve(near**2, np.ones(fade), "valid") + 1e-12
-        stop += int((signal.correlate(near, ending, "valid") / energy**0.5).argmax()) - slack
+        stop += int((np.correlate(near, ending, "valid") / energy**0.5).argmax()) - slack
         rise = np.linspace(0, 1, fade, dtype=np.float32)
         joint = (1 - rise) * ending + rise * samples[stop : stop + fade]
     rest = np.concatenate([samples[:start], joint, samples[stop + len(joint) :]])

@@ -5,13 +5,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from voicefed.device import default_device
 from voicefed.errors import CohortError
 from voicefed.evaluation.assembly import assemble_report
 from voicefed.evaluation.figures import Totals
 from voicefed.evaluation.report import Report
 from voicefed.evaluation.strata import count_ages, merge_strata
-from voicefed.features.extractor import Extractor
 from voicefed.federation.local import LocalFederation
 from voicefed.manifest.reading import read_manifest
 from voicefed.manifest.recording import Manifest
@@ -73,10 +71,8 @@ def evaluate(
 
 
 def dataset_for(model: Model, manifest: Manifest, observer: Observer) -> Dataset:
-    """The recordings that a finished model can score. Its scorer moves to their device."""
-    study, device = model.study, default_device()
-    scorer = model.scorer.to_device(device)
-    extractor = Extractor(scorer.features, model.encoder, device)
+    """The recordings that a finished model can score."""
+    study, extractor = model.study, model.extractor
     entries, excluded = Snapshot(manifest, study, observer).extract(extractor)
     data = Dataset(entries, excluded, extractor, study, model.cohort)
     if not data.recordings:
@@ -95,7 +91,7 @@ def _rescore_long_speech(model: Model, data: Dataset, scoring: Scoring) -> None:
     for row, entry in enumerate(data.entries):
         if TASKS[data.tasks[row]] == "speech" and is_long(model, entry.heard.quality.duration):
             prepared = load_prepared(entry, data.extractor.settings)
-            pieces = extract_pieces(model, data.extractor, prepared, "speech")
+            pieces = extract_pieces(model, prepared, "speech")
             scoring.keep(np.array([row]), evidence_of(model, entry.recording, pieces, "speech"))
 
 

@@ -1,5 +1,6 @@
 """What all the commands share: errors without a traceback, and progress on standard error."""
 
+import gc
 import getpass
 import os
 import sys
@@ -27,6 +28,8 @@ def new_app(summary: str) -> typer.Typer:
 
 
 def run_app(app: Callable[[], object]) -> None:
+    # Full collections would take a third of the time that imports take, and as much again at exit.
+    gc.set_threshold(700, 10, 100)
     try:
         app()
     except VoicefedError as error:
@@ -34,6 +37,8 @@ def run_app(app: Callable[[], object]) -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         _fail(f"{place}{error.strerror or error}.\n{OS_ERROR_FIX}")
+    finally:
+        gc.freeze()
 
 
 def _fail(message: str) -> None:

@@ -9,7 +9,7 @@ from voicefed.errors import StudyError
 from voicefed.features.extractor import Extractor
 from voicefed.features.settings import FeatureSettings
 from voicefed.models import cnn
-from voicefed.site.networks import annealed
+from voicefed.site.trainer import annealed
 from voicefed.study import CnnSettings, NetworkSettings, parse_study
 from voicefed.synthetic.substitution import speak
 from voicefed.training.resolution import resolve

@@ -19,7 +19,7 @@ from voicefed.cli import app
 from voicefed.manifest.recording import Manifest, Recording
 from voicefed.manifest.writing import write_manifest
 from voicefed.measures import praat
-from voicefed.prediction.judging import extractor_of, fuse
+from voicefed.prediction.judging import fuse
 from voicefed.synthetic.sounds import sound
 from voicefed.synthetic.voice import RATE, Voice, sustained_vowel
 
@@ -62,7 +62,7 @@ def test_a_short_recording_is_scored_as_in_training_from_a_file_or_a_stream(mode
     integers = (32767 * np.r_[talk(12), np.zeros(5 * RATE), talk(8)]).astype(np.int16)
     samples, settings = integers / np.float32(32768), model.scorer.features
     prepared = prepare(Audio(samples, RATE, False), band=settings.band, rate=settings.rate)
-    fused = fuse(model, Recording(None), extractor_of(model)([prepared]), "speech")
+    fused = fuse(model, Recording(None), model.extractor([prepared]), "speech")
     stream = voicefed.LiveStream(model, RATE)
     assert stream.feed(integers) == []
     for each in (stream.finish(), *voicefed.predict(model, saved(samples))):

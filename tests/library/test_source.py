@@ -1,5 +1,4 @@
 import numpy as np
-import torch
 from scipy import signal
 
 from voicefed.features.source import voice_source
@@ -14,7 +13,7 @@ def test_the_source_is_the_same_through_any_vocal_tract_or_microphone():
         )
         for formants in ((700, 1200, 2600), (300, 2200, 3000))
     ]
-    voices = [torch.tensor(signal.lfilter([1], tract.real, pulses)).float() for tract in tracts]
+    voices = [np.float32(signal.lfilter([1], tract.real, pulses)) for tract in tracts]
     first, second = (voice_source(voice, 16000, 8000) for voice in voices)
     assert abs(np.corrcoef(voices)[0, 1]) < 0.3
     assert np.corrcoef(first, second)[0, 1] > 0.9
@@ -22,4 +21,4 @@ def test_the_source_is_the_same_through_any_vocal_tract_or_microphone():
 
 
 def test_silence_stays_finite():
-    assert voice_source(torch.zeros(8000), 16000, 7000).isfinite().all()
+    assert np.isfinite(voice_source(np.zeros(8000, np.float32), 16000, 7000)).all()

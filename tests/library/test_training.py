@@ -1,6 +1,7 @@
 import json
 import zlib
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from voicefed.federation.requests import Cohort, Train
 from voicefed.models.scorer import Scorer
 from voicefed.site.dataset import Dataset
 from voicefed.site.site import Site
+from voicefed.site.trainer import Trainer
 from voicefed.training.fitting import fit_models
 from voicefed.training.networks import Learner
 from voicefed.training.resolution import resolve
@@ -79,8 +81,9 @@ def test_weight_averaging_equals_flowers_fedavg(corpus, quick_study):
     sites = {str(index): Site(each, scorer.study) for index, each in enumerate(manifests)}
     replies = []
     for site, manifest in zip(sites.values(), manifests, strict=True):
-        site.sum(request)
-        local = site._for(COHORT)._scorer.flatten(["screener"])
+        with patch.object(Trainer, "train", autospec=True, side_effect=Trainer.train) as train:
+            site.sum(request)
+        local = train.call_args.args[0].scorer.flatten(["screener"])
         count = MetricRecord({"num-examples": len(manifest.recordings)})
         replies.append(RecordDict({"arrays": ArrayRecord([local]), "metrics": count}))
     (expected,) = aggregate_arrayrecords(replies, "num-examples").to_numpy_ndarrays()

@@ -7,7 +7,6 @@ from voicefed.analysis.panels import draw
 from voicefed.audio.preparation import prepare
 from voicefed.audio.quality import assess
 from voicefed.audio.reading import Audio, read_within
-from voicefed.audio.trimming import sound_span
 from voicefed.bands import WIDEST_DEFAULT, passband
 from voicefed.errors import AudioError
 from voicefed.manifest.recording import Recording
@@ -32,7 +31,7 @@ def examine(recording: Recording, source: Path | bytes, *, drawn: bool) -> Findi
     ours = ampex.summarise(voice, pitch)
     theirs = praat.without_false_pitch(praat.measure(audio.samples, audio.rate), ours["f0"])
     task = recording.task or _task(prepared, band)
-    start = sound_span(audio.samples, audio.rate).start / audio.rate
+    start = audio.span.start / audio.rate
     return Finding(
         path=recording.name,
         speaker_id=recording.speaker_id,
@@ -66,10 +65,9 @@ def read_short(source: Path | bytes, channel: int | None) -> Audio:
 
 
 def _task(prepared: Samples, band: Hertz) -> Task:
-    import torch
 
     from voicefed.features.handcrafted import Handcrafted
     from voicefed.features.task import infer_task
 
-    (views,) = Handcrafted(_RATE, passband(band))([torch.from_numpy(prepared)])
+    views = Handcrafted(_RATE, passband(band))(prepared)
     return infer_task(views["fbank"])

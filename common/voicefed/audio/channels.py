@@ -1,7 +1,6 @@
 """Picks the one channel that holds the microphone. Channels are never mixed."""
 
 import numpy as np
-from scipy import signal
 
 from voicefed.audio.limits import no_signal
 from voicefed.audio.spectrum import spectra
@@ -73,7 +72,8 @@ def _microphone(channels: Samples, live: list[int], rate: Hertz) -> int:
     used = (followed > _RELATED) | (10 * np.log10(total / total[loudest]) > _FAINT)
 
     envelopes = np.array([_envelope(frequencies, row) for row in power])
-    formants = signal.detrend(envelopes)
+    line = np.vander(np.arange(len(_ENVELOPE)), 2)
+    formants = envelopes - (line @ np.linalg.lstsq(line, envelopes.T)[0]).T
     depth = formants.std(axis=1) + 1e-9
     likeness = (formants * formants[loudest]).mean(axis=1) / (depth * depth[loudest])
     alike = (envelopes - envelopes[loudest]).std(axis=1) < _ALIKE

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,6 +19,7 @@ from voicefed.audio.limits import LARGEST_FILE, SHORTEST, not_finite, too_large,
 from voicefed.audio.nsp import decode_nsp
 from voicefed.audio.physionet import decode_wfdb, signal_files
 from voicefed.audio.stream import BLOCK, Stream
+from voicefed.audio.trimming import sound_span
 from voicefed.errors import AudioError
 from voicefed.units import Hertz, Samples, Seconds
 
@@ -33,6 +35,11 @@ class Audio:
     samples: Samples  # full scale is 1
     rate: Hertz
     lossy: bool
+
+    @cached_property
+    def span(self) -> slice:
+        """The samples between the leading and the trailing silence."""
+        return sound_span(self.samples, self.rate)
 
     @property
     def digest(self) -> str:

@@ -25,7 +25,7 @@ def in_threads(
         except AudioError as error:
             return item, type(error)(*error.args)  # without the traceback, which holds samples
 
-    threads = min(threads or os.cpu_count() or 1, MOST_THREADS)
+    threads = threads or min(os.cpu_count() or 1, MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[tuple[Item, Value | AudioError]]] = deque()
         for item in items:

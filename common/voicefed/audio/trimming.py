@@ -5,12 +5,10 @@ copies of one voice are cut at the same points of the waveform. The threshold is
 voice and takes no account of voicing, so weak, breathy and aphonic speech stay.
 """
 
-from functools import cache
-
 import numpy as np
-from scipy import signal
 
-from voicefed.units import Decibels, Floats, Hertz, Samples, Seconds
+from voicefed.audio.filters import band_pass
+from voicefed.units import Decibels, Hertz, Samples, Seconds
 
 _SILENCE: Decibels = -38  # under the loudest stretch
 _STRETCH: Seconds = 0.4
@@ -45,9 +43,9 @@ def _onset(samples: Samples, rate: Hertz, threshold: float) -> int:
     least = threshold**0.5 / 2
     searched = 5 * window
     while True:
-        head = np.concatenate([np.zeros(window + 1), _without_jumps(samples[:searched], least)])
-        heard = signal.sosfilt(_band_filter(rate), head)
-        energy = np.cumsum(heard**2)
+        head = _without_jumps(samples[:searched], least)
+        heard = band_pass(np.concatenate([np.zeros(window + 1, np.float32), head]), rate, *_HEARD)
+        energy = np.cumsum(heard**2, dtype=np.float64)
         loud = energy[window:] - energy[:-window] > threshold * window  # the window up to a sample
         # A click fills one window and not the next two.
         lasting = loud[: -2 * window] & loud[window:-window] & loud[2 * window :]
@@ -61,12 +59,12 @@ def _onset(samples: Samples, rate: Hertz, threshold: float) -> int:
         searched *= 3
 
 
-def _without_jumps(samples: Samples, least: float) -> Floats:
+def _without_jumps(samples: Samples, least: float) -> Samples:
     """The samples after the first, measured from it, with lone jumps over `least` closed.
 
     Where silence meets a recording that has an offset, the jump would pass for sound.
     """
-    changes = np.diff(samples)
+    changes = np.diff(np.ascontiguousarray(samples))
     sizes = np.zeros(len(changes) + 2 * _NEIGHBOURS, np.float32)
     sizes[_NEIGHBOURS:-_NEIGHBOURS] = np.abs(changes)
     around = np.full_like(changes, least / _JUMP)
@@ -74,9 +72,4 @@ def _without_jumps(samples: Samples, least: float) -> Floats:
         if shift != _NEIGHBOURS:
             np.maximum(around, sizes[shift : shift + len(changes)], out=around)
     changes[np.abs(changes) > _JUMP * around] = 0
-    return np.cumsum(changes, dtype=np.float64)
-
-
-@cache
-def _band_filter(rate: Hertz) -> Floats:
-    return np.asarray(signal.butter(2, _HEARD, "bandpass", fs=rate, output="sos"))
+    return np.cumsum(changes)

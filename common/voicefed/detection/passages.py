@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from voicefed.audio.reading import Audio
-from voicefed.audio.trimming import sound_span
 from voicefed.detection.gate import cells, voice_odds
 from voicefed.units import Decibels, Floats, Seconds
 
@@ -59,7 +58,7 @@ def any_window(odds: Iterable[float]) -> bool:
 
 def sounding_odds(audio: Audio) -> Floats:
     """The odds of a short recording's cells, without its outer silence and its pauses."""
-    sound = audio.samples[sound_span(audio.samples, audio.rate)]
+    sound = audio.samples[audio.span]
     if not len(sound):
         return np.zeros(0)
     parts = cells(sound, audio.rate)

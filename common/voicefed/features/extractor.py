@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mode
 
+import numpy as np
 import torch
 import torchaudio.functional
 from torch import Tensor
 
 from voicefed.bands import passband
-from voicefed.batching import by_length
 from voicefed.features.encoders.base import RATE, Encoder
 from voicefed.features.handcrafted import FineCepstra, Handcrafted
 from voicefed.features.pooling import loudness_weights, statistics
@@ -19,7 +19,6 @@ from voicefed.features.task import infer_task
 from voicefed.units import Samples, Seconds, Task
 
 PIECE: Seconds = 10  # attention costs the square of its length, so longer clips are cut up
-BATCH: Seconds = 30
 
 
 @dataclass(frozen=True)
@@ -30,71 +29,67 @@ class Features:
 
 
 class Extractor:
-    precision = "float32"
+    """Safe in threads. It takes one clip at a time, which fits the processor's cache and is as
+    fast as a batch, so no clip's features depend on its company."""
 
     def __init__(
         self, settings: FeatureSettings, encoder: Encoder | None, device: torch.device
     ) -> None:
         self.settings = settings
         self.device = device
-        self.handcrafted = Handcrafted(settings.rate, passband(settings.band)).to(device)
-        self.fine_cepstra = FineCepstra(settings.rate, passband(settings.band)).to(device)
-        self.encoder = None if encoder is None else encoder.to(device)
+        self.handcrafted = Handcrafted(settings.rate, passband(settings.band))
+        self.fine_cepstra = None
+        if "mfcc80" in settings.views:
+            self.fine_cepstra = FineCepstra(settings.rate, passband(settings.band))
+        self.encoder = None if encoder is None else encoder.tuned_for(device)
+        self.precision = "float32" if self.encoder is None else self.encoder.precision
 
     @torch.no_grad()
     def __call__(self, clips: Sequence[Samples]) -> list[Features]:
         """A long clip's summary is the mean of its pieces' summaries."""
-        rate = self.settings.rate
-        split = [self._split(clip) for clip in clips]
-        pieces = [piece for own in split for piece in own]
-        done: dict[int, Features] = {}
-        for batch in by_length([len(piece) for piece in pieces], round(BATCH * rate)):
-            extracted = self._extract([pieces[index].to(self.device) for index in batch])
-            done.update(zip(batch, extracted, strict=True))
-        in_order = (done[index] for index in range(len(pieces)))
-        return [_join([next(in_order) for _ in own]) for own in split]
+        return [_join([self._extract(piece) for piece in self._split(clip)]) for clip in clips]
 
     def task(self, clip: Samples) -> Task:
         """The task that its features would have, for a small part of their cost."""
-        all_views = self.handcrafted([piece.to(self.device) for piece in self._split(clip)])
-        return mode(infer_task(views["fbank"]) for views in all_views)
+        return mode(infer_task(self.handcrafted(piece)["fbank"]) for piece in self._split(clip))
 
-    def _split(self, clip: Samples) -> tuple[Tensor, ...]:
+    def _split(self, clip: Samples) -> list[Samples]:
         count = -(-len(clip) // round(PIECE * self.settings.rate))
-        return torch.from_numpy(clip).tensor_split(count)
+        return np.array_split(clip, count)
 
-    def _extract(self, pieces: list[Tensor]) -> list[Features]:
-        settings, all_views = self.settings, self.handcrafted(pieces)
-        counts = [len(views["mfcc"]) // FRAMES_PER_STEP for views in all_views]
-        summaries: list[list[Tensor]] = [[] for _ in pieces]
-        steps: list[list[Tensor]] = [[] for _ in pieces]
-        for index, views in enumerate(all_views if settings.views else []):
+    def _extract(self, piece: Samples) -> Features:
+        views = self.handcrafted(piece)
+        count = len(views["mfcc"]) // FRAMES_PER_STEP
+        parts = []
+        if self.settings.views:
             views["ssc"] = views["ssc"] / 1000  # kilohertz, to suit float16 and sums of squares
-            if "mfcc80" in settings.views:
-                views["mfcc80"] = self.fine_cepstra(pieces[index])[: len(views["mfcc"])]
-            chosen, count = [views[name] for name in settings.views], counts[index]
-            summaries[index].append(statistics(torch.cat(chosen, dim=1)))
-            steps[index].append(chosen[0][: count * FRAMES_PER_STEP].reshape(count, -1))
+            if self.fine_cepstra is not None:
+                views["mfcc80"] = self.fine_cepstra(piece)[: len(views["mfcc"])]
+            chosen = [torch.from_numpy(views[name]) for name in self.settings.views]
+            steps = chosen[0][: count * FRAMES_PER_STEP].reshape(count, -1)
+            parts.append((statistics(torch.cat(chosen, dim=1)), steps))
         if self.encoder is not None:
-            pieces = [torchaudio.functional.resample(each, settings.rate, RATE) for each in pieces]
-            for index, frames in enumerate(self.encoder(pieces)):
-                weights = loudness_weights(pieces[index], RATE, len(frames))
-                summaries[index].append(statistics(frames, weights))
-                last = frames[:, -self.encoder.last_layer :].T
-                steps[index].append(torch.nn.functional.adaptive_avg_pool1d(last, counts[index]).T)
-            if settings.voice_source:
-                highest = passband(min(settings.band, RATE // 2))
-                sources = self.encoder([voice_source(each, RATE, highest) for each in pieces])
-                for summary, frames in zip(summaries, sources, strict=True):
-                    summary.append(statistics(frames))
-        return [
-            Features(
-                summary=torch.cat(summary).cpu(),
-                steps=torch.cat(own, dim=1).half().cpu(),
-                task=infer_task(views["fbank"]),
-            )
-            for summary, own, views in zip(summaries, steps, all_views, strict=True)
-        ]
+            parts.append(self._encode(self.encoder, piece, count))
+        summaries, all_steps = zip(*parts, strict=True)
+        return Features(
+            summary=torch.cat(summaries),
+            steps=torch.cat(all_steps, dim=1).half(),
+            task=infer_task(views["fbank"]),
+        )
+
+    def _encode(self, encoder: Encoder, piece: Samples, count: int) -> tuple[Tensor, Tensor]:
+        """The deep view's summary, of the voice and then of its source, and its steps."""
+        voice = torchaudio.functional.resample(torch.from_numpy(piece), self.settings.rate, RATE)
+        signals = [voice.numpy()]
+        if self.settings.voice_source:
+            highest = passband(min(self.settings.band, RATE // 2))
+            signals.append(voice_source(signals[0], RATE, highest))
+        frames = encoder(torch.from_numpy(np.stack(signals)).to(self.device))
+        weights = torch.ones_like(frames[..., 0])
+        weights[0] = loudness_weights(voice, RATE, frames.shape[1])
+        last = frames[None, :1, :, -encoder.last_layer :].permute(0, 3, 1, 2)
+        steps = torch.nn.functional.adaptive_avg_pool2d(last, (1, count))[0, :, 0].T
+        return statistics(frames, weights).flatten().cpu(), steps.cpu()
 
 
 def _join(pieces: list[Features]) -> Features:

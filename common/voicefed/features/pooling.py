@@ -10,15 +10,22 @@ STATISTICS = 2 + len(LAGS)
 
 
 def statistics(frames: Tensor, weights: Tensor | None = None) -> Tensor:
-    """The mean, the deviation, and the log of the typical change over each lag."""
-    weights = torch.ones_like(frames[:, 0]) if weights is None else weights
-    mean = weights @ frames / weights.sum()
-    pooled = [mean, (weights @ (frames - mean).square() / weights.sum()).sqrt()]
+    """The mean, the deviation, and the log of the typical change over each lag.
+
+    `frames` is [..., frames, values], and `weights` has its shape without the values.
+    """
+    weights = (torch.ones_like(frames[..., 0]) if weights is None else weights)[..., None, :]
+    shares = weights / weights.sum(-1, keepdim=True)
+    mean = shares @ frames
+    squares = [shares @ (frames - mean).square_()]
     for lag in LAGS:
-        pairs = (weights[lag:] * weights[:-lag]).sqrt()
-        change = pairs @ (frames[lag:] - frames[:-lag]).square() / pairs.sum().clamp(min=1e-9)
-        pooled.append((change.sqrt() + 1e-4).log())
-    return torch.cat(pooled)
+        pairs = (weights[..., lag:] * weights[..., :-lag]).sqrt_()
+        pairs /= pairs.sum(-1, keepdim=True).clamp_(min=1e-9)
+        squares.append(pairs @ (frames[..., lag:, :] - frames[..., :-lag, :]).square_())
+    pooled = torch.cat([mean, *squares], dim=-2)
+    pooled[..., 1:, :].sqrt_()
+    pooled[..., 2:, :].add_(1e-4).log_()
+    return pooled.flatten(-2)
 
 
 def loudness_weights(clip: Tensor, rate: Hertz, frames: int) -> Tensor:

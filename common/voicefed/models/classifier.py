@@ -6,6 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from voicefed.models.dropout import Dropout
 from voicefed.study import ClassifierSettings
 
 
@@ -40,7 +41,7 @@ class Classifier(nn.Module):
 
 
 def _branch(width: int, settings: ClassifierSettings) -> nn.Sequential:
-    layers = nn.Sequential(nn.Dropout(settings.input_dropout))
+    layers = nn.Sequential(Dropout(settings.input_dropout))
     for inputs, outputs in pairwise((width, *settings.units)):
-        layers += nn.Sequential(nn.Linear(inputs, outputs), nn.ReLU(), nn.Dropout(settings.dropout))
+        layers += nn.Sequential(nn.Linear(inputs, outputs), nn.ReLU(), Dropout(settings.dropout))
     return layers

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from voicefed.device import gains_from_bfloat16
 from voicefed.features.settings import FRAMES_PER_STEP
+from voicefed.models.dropout import Dropout
 from voicefed.models.screener import mean_over_steps, present_steps
 from voicefed.study import CnnSettings, NetworkSettings
 
@@ -23,7 +24,7 @@ class Cnn(nn.Module):
     ) -> None:
         super().__init__()
         self.width, self.reduced_precision = width, shape.reduced_precision
-        self.input_dropout = nn.Dropout(settings.input_dropout)
+        self.input_dropout = Dropout(settings.input_dropout)
         self.stem = Convolution(1, shape.channels[0], width // FRAMES_PER_STEP, stride=2)
         self.blocks = nn.ModuleList()
         height = self.stem.height
@@ -32,7 +33,7 @@ class Cnn(nn.Module):
             height = first.second.height
             self.blocks.extend(Block(outputs, outputs, height) for _ in range(shape.blocks - 1))
         self.dense = nn.Sequential(
-            nn.Dropout(settings.dropout), nn.Linear(height * shape.channels[-1], classes)
+            Dropout(settings.dropout), nn.Linear(height * shape.channels[-1], classes)
         )
 
     def forward(self, steps: Tensor, lengths: Tensor) -> Tensor:

@@ -3,15 +3,18 @@
 import json
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import safetensors.torch
 from pydantic import BaseModel, Field
 from safetensors import SafetensorError, safe_open
 
+from voicefed.device import default_device
 from voicefed.errors import ModelError
 from voicefed.features.encoders.base import Encoder
 from voicefed.features.encoders.store import build_encoder
+from voicefed.features.extractor import Extractor
 from voicefed.federation.requests import Cohort
 from voicefed.models.scorer import Scorer
 from voicefed.results import MODEL, model_file
@@ -44,6 +47,12 @@ class Model:
     @property
     def study(self) -> ResolvedStudy:
         return self.scorer.study
+
+    @cached_property
+    def extractor(self) -> Extractor:
+        """Its first use also moves the scorer to where the networks run."""
+        device = default_device()
+        return Extractor(self.scorer.to_device(device).features, self.encoder, device)
 
     def to_bytes(self) -> bytes:
         tensors = self.scorer.state_dict(prefix="scorer.")

@@ -20,10 +20,10 @@ class Scaling(nn.Module):
         self.class_counts = nn.Buffer(torch.zeros(len(TASKS), classes))
 
     def summaries(self, summaries: Tensor, tasks: Tensor) -> Tensor:
-        return (summaries - self.summary_mean[tasks]) / self.summary_deviation[tasks]
+        return (summaries - self.summary_mean[tasks]).div_(self.summary_deviation[tasks])
 
     def steps(self, steps: Tensor, tasks: Tensor) -> Tensor:
-        return (steps - self.step_mean[tasks, None]) / self.step_deviation[tasks, None]
+        return (steps - self.step_mean[tasks, None]).div_(self.step_deviation[tasks, None])
 
 
 def balancing_weights(counts: Tensor) -> Tensor:

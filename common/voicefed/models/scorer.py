@@ -66,7 +66,7 @@ class Scorer(nn.Module):
         if self.classifier_reads_steps:
             views = mean_over_steps(self._steps(batch), batch.lengths)
         else:
-            views = self.scaling.summaries(batch.summaries, batch.tasks).clamp(-OUTLIER, OUTLIER)
+            views = self.scaling.summaries(batch.summaries, batch.tasks).clamp_(-OUTLIER, OUTLIER)
         if network == "branches":
             return self.classifier.branch_logits(views)
         return [self.classifier(views)]
@@ -93,13 +93,13 @@ class Scorer(nn.Module):
         return [tensor for module in modules for tensor in module.state_dict().values()]
 
     def flatten(self, parts: Sequence[Part]) -> Samples:
-        return torch.cat([tensor.flatten().cpu() for tensor in self.tensors(parts)]).numpy()
+        return flatten_all([self], parts)
 
     def assign(self, parts: Sequence[Part], values: Samples) -> None:
         tensors = self.tensors(parts)
-        pieces = torch.tensor(values).split([tensor.numel() for tensor in tensors])  # type: ignore[no-untyped-call]
+        pieces = np.split(values, np.cumsum([tensor.numel() for tensor in tensors[:-1]], dtype=int))
         for tensor, piece in zip(tensors, pieces, strict=True):
-            tensor.copy_(piece.view(tensor.shape))
+            tensor.copy_(torch.tensor(piece).view(tensor.shape))
 
     def to_device(self, device: torch.device) -> "Scorer":
         """Move the components. The fusion is a few numbers, and stays with the decisions."""
@@ -107,7 +107,7 @@ class Scorer(nn.Module):
         return self
 
     def _steps(self, batch: Batch) -> Tensor:
-        return self.scaling.steps(batch.steps, batch.tasks).clamp(-OUTLIER, OUTLIER)
+        return self.scaling.steps(batch.steps, batch.tasks).clamp_(-OUTLIER, OUTLIER)
 
 
 def _screener(study: ResolvedStudy, features: FeatureSettings) -> Screener | Cnn | None:
@@ -138,4 +138,5 @@ def part_of(network: Network) -> Part:
 
 def flatten_all(scorers: Sequence[Scorer], parts: Sequence[Part]) -> Samples:
     """A request's values: the same parts of each model, one model after another."""
-    return np.concatenate([scorer.flatten(parts) for scorer in scorers])
+    tensors = (tensor for scorer in scorers for tensor in scorer.tensors(parts))
+    return np.concatenate([tensor.cpu().numpy().ravel() for tensor in tensors])

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from voicefed.models.dropout import Dropout
 from voicefed.study import ScreenerSettings
 
 
@@ -12,10 +13,12 @@ class Screener(nn.Module):
         units = settings.units
         self.width = width
         self.pooling = settings.pooling
-        self.input_dropout = nn.Dropout(settings.input_dropout)
-        self.lstm = nn.LSTM(width, units, num_layers=2, dropout=settings.dropout, batch_first=True)
+        self.dropouts = nn.ModuleList(map(Dropout, (settings.input_dropout, settings.dropout)))
+        self.lstms = nn.ModuleList(
+            nn.LSTM(each, units, batch_first=True) for each in (width, units)
+        )
         self.dense = nn.Sequential(
-            nn.Dropout(settings.dropout), nn.Linear(units, units), nn.ReLU(), nn.Linear(units, 2)
+            Dropout(settings.dropout), nn.Linear(units, units), nn.ReLU(), nn.Linear(units, 2)
         )
 
     def forward(self, steps: Tensor, lengths: Tensor) -> Tensor:
@@ -23,7 +26,9 @@ class Screener(nn.Module):
 
         The LSTM runs forwards only, so the padding after a recording reaches none of its states.
         """
-        states, _ = self.lstm(self.input_dropout(steps[..., : self.width]))
+        states = steps[..., : self.width]
+        for dropout, lstm in zip(self.dropouts, self.lstms, strict=True):
+            states, _ = lstm(dropout(states))
         if self.pooling == "last":
             pooled = states[torch.arange(len(states)), lengths - 1]
         else:

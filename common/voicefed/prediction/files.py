@@ -1,4 +1,4 @@
-"""Scoring files: short ones in batches, the others as streams."""
+"""Scoring files: short ones whole, the others as streams."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,45 +7,33 @@ from pathlib import Path
 import torch
 
 from voicefed.answers import Prediction, Refusal
-from voicefed.audio.reading import open_stream, read_audio, read_within
+from voicefed.audio.reading import open_stream, read_within
+from voicefed.audio.threads import in_threads
 from voicefed.detection.listener import Listener
 from voicefed.detection.passages import SHORT
+from voicefed.device import sharing_cores
 from voicefed.errors import AudioError
 from voicefed.evaluation.tallies import number_visits
-from voicefed.features.extractor import Extractor
-from voicefed.features.pipeline import extract_all
 from voicefed.manifest.recording import Manifest, Recording
 from voicefed.models.model import Model
 from voicefed.prediction.judging import (
     Outcome,
-    Place,
     diagnose,
-    extractor_of,
     require_possible,
     stacked,
 )
-from voicefed.prediction.pieces import extract_pieces, is_long
 from voicefed.prediction.timeline import Timeline
-from voicefed.prediction.whole import conclude_whole, prepare_whole, prepare_window
+from voicefed.prediction.whole import score_whole
 from voicefed.progress import Observer, Progress, unobserved
-from voicefed.units import LABELS, TASKS, Samples, Task
+from voicefed.units import LABELS, TASKS, Task
 
 Source = Path | str | bytes
 
 
-class _NeedsWindows(AudioError):
-    """Takes a recording out of its batch."""
-
-
-class _NeedsPieces(AudioError):
-    """Does the same. It is read again in its turn, so that no batch holds many."""
-
-
-@dataclass
+@dataclass(eq=False)
 class Job:
     recording: Recording
     source: Path | bytes
-    place: Place | None = None
     outcome: Outcome | None = None
 
 
@@ -64,17 +52,16 @@ def predict(
 def answers_to(
     model: Model, jobs: Sequence[Job], *, by_visit: bool, observer: Observer = unobserved
 ) -> list[Prediction | Refusal]:
-    answers: list[Prediction | Refusal] = []
-    for job, outcome in zip(jobs, outcomes(model, jobs), strict=True):
+    answers: dict[Job, Prediction | Refusal] = {}
+    for job, outcome in outcomes(model, jobs):
         if isinstance(outcome, AudioError):
-            answers.append(Refusal(path=job.recording.name, error=str(outcome)))
+            answers[job] = Refusal(path=job.recording.name, error=str(outcome))
         else:
-            job.outcome = outcome
-            answers.append(outcome.answer)
+            job.outcome, answers[job] = outcome, outcome.answer
         observer(Progress(stage="Scoring", done=len(answers), total=len(jobs)))
     if by_visit:
         _add_visits(model, jobs)
-    return answers
+    return [answers[job] for job in jobs]
 
 
 def jobs_of(recordings: Manifest | Iterable[Source] | Source, task: Task | None) -> Iterator[Job]:
@@ -88,34 +75,21 @@ def jobs_of(recordings: Manifest | Iterable[Source] | Source, task: Task | None)
         yield Job(Recording(path, task=task), source if isinstance(source, bytes) else path)
 
 
-def outcomes(model: Model, jobs: Sequence[Job]) -> Iterator[Outcome | AudioError]:
-    extractor, rate = extractor_of(model), model.scorer.features.rate
+def outcomes(model: Model, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome | AudioError]]:
+    """Short recordings first, a core to each. Then the others, each with every core."""
 
-    def load(job: Job) -> Samples:
+    def whole(job: Job) -> Outcome | None:
         audio = read_within(job.source, job.recording.channel, SHORT)
-        if audio is None or (whole := prepare_whole(model, audio)) is None:
-            raise _NeedsWindows
-        job.place, prepared = whole
-        if job.recording.task != "vowel" and is_long(model, len(prepared) / rate):
-            raise _NeedsPieces
-        return prepared
+        return None if audio is None else score_whole(model, job.recording, audio)
 
-    for job, features in extract_all(extractor, load, jobs):
-        if isinstance(features, _NeedsWindows):
-            yield _in_windows(model, job)
-        elif isinstance(features, _NeedsPieces):
-            yield _in_pieces(model, extractor, job)
-        elif isinstance(features, AudioError):
-            yield features
-        else:
-            assert job.place is not None
-            yield conclude_whole(model, job.recording, job.place, [features])
-
-
-def _in_pieces(model: Model, extractor: Extractor, job: Job) -> Outcome:
-    place, prepared = prepare_window(model, read_audio(job.source, channel=job.recording.channel))
-    pieces = extract_pieces(model, extractor, prepared, job.recording.task)
-    return conclude_whole(model, job.recording, place, pieces)
+    others = []
+    with sharing_cores(len(jobs)) as threads:
+        for job, outcome in in_threads(whole, jobs, threads):
+            if outcome is None:
+                others.append(job)
+            else:
+                yield job, outcome
+    yield from ((job, _in_windows(model, job)) for job in others)
 
 
 def _in_windows(model: Model, job: Job) -> Outcome | AudioError:

@@ -11,9 +11,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from voicefed.answers import NO_VOICE, UNPROVEN, Prediction, Window
 from voicefed.audio.quality import Quality
-from voicefed.device import default_device
 from voicefed.errors import VoicefedError
-from voicefed.features.extractor import Extractor, Features
+from voicefed.features.extractor import Features
 from voicefed.manifest.cells import MAX_AGE
 from voicefed.manifest.recording import Recording
 from voicefed.models.fusion import Decisions, Evidence, Fused
@@ -55,12 +54,6 @@ def require_possible(task: Task | None, age: Years | None = None, sex: Sex | Non
             raise VoicefedError(f'The {name} "{value}" is not one of {", ".join(choices)}.')
     if age is not None and not 0 <= age <= MAX_AGE:
         raise VoicefedError(f"The age {age} is not from 0 to {MAX_AGE}.\nGive None if unknown.")
-
-
-def extractor_of(model: Model) -> Extractor:
-    """Also moves the model to where the networks run."""
-    device = default_device()
-    return Extractor(model.scorer.to_device(device).features, model.encoder, device)
 
 
 def evidence_of(

@@ -12,10 +12,9 @@ from voicefed.detection.listener import Listener
 from voicefed.errors import AudioError, VoicefedError
 from voicefed.manifest.recording import Recording
 from voicefed.models.model import Model
-from voicefed.prediction.judging import Outcome, extractor_of, require_possible
-from voicefed.prediction.pieces import extract_pieces
+from voicefed.prediction.judging import Outcome, require_possible
 from voicefed.prediction.timeline import Timeline
-from voicefed.prediction.whole import conclude_whole, prepare_whole
+from voicefed.prediction.whole import score_whole
 from voicefed.units import Hertz, Sex, Task, Years
 
 
@@ -74,9 +73,6 @@ class LiveStream:
         return self._answer
 
     def _outcome(self) -> Outcome:
-        model, audio = self._model, self._listener.whole()
-        if audio is None or (whole := prepare_whole(model, audio)) is None:
-            return self._timeline.finish()
-        place, prepared = whole
-        pieces = extract_pieces(model, extractor_of(model), prepared, self._recording.task)
-        return conclude_whole(model, self._recording, place, pieces)
+        audio = self._listener.whole()
+        whole = None if audio is None else score_whole(self._model, self._recording, audio)
+        return whole or self._timeline.finish()

@@ -12,7 +12,7 @@ from voicefed.audio.limits import SHORTEST
 from voicefed.audio.preparation import LEVEL
 from voicefed.audio.trimming import sound_span
 from voicefed.detection.passages import PAUSE
-from voicefed.features.extractor import Extractor, Features
+from voicefed.features.extractor import Features
 from voicefed.models.model import Model
 from voicefed.units import Samples, Seconds, Task
 
@@ -40,10 +40,9 @@ def spans_of(model: Model, prepared: Samples, task: Task) -> list[slice]:
     return spans
 
 
-def extract_pieces(
-    model: Model, extractor: Extractor, prepared: Samples, task: Task | None
-) -> list[Features]:
+def extract_pieces(model: Model, prepared: Samples, task: Task | None) -> list[Features]:
     """One for each piece, with the task of the whole. Any other recording is a single piece."""
+    extractor = model.extractor
     if not is_long(model, len(prepared) / extractor.settings.rate):
         return extractor([prepared])
     task = task or extractor.task(prepared)

@@ -1,19 +1,17 @@
 """Scoring a recording in windows. Files and live streams share this."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from statistics import fmean, median, median_low
-
-import torch
 
 from voicefed.answers import Window
 from voicefed.audio.limits import no_signal
 from voicefed.audio.quality import Quality, assess
 from voicefed.audio.threads import in_threads
 from voicefed.detection.listener import Excerpt, Listener
+from voicefed.device import sharing_cores
 from voicefed.manifest.recording import Recording
 from voicefed.models.model import Model
-from voicefed.prediction.judging import Judged, Outcome, conclude, extractor_of, judge
+from voicefed.prediction.judging import Judged, Outcome, conclude, judge
 from voicefed.prediction.pieces import extract_pieces
 from voicefed.prediction.whole import prepare_window
 
@@ -21,12 +19,11 @@ from voicefed.prediction.whole import prepare_window
 class Timeline:
     def __init__(self, model: Model, recording: Recording, listener: Listener) -> None:
         self._model, self._recording, self._listener = model, recording, listener
-        self._extractor = extractor_of(model)
         self._windows: list[Judged] = []
 
     def add(self, excerpts: Iterable[Excerpt]) -> list[Window]:
         """Scores some windows while the listener finds the next."""
-        with _a_core_each() as threads:
+        with sharing_cores() as threads:
             results = in_threads(self._judge, excerpts, threads)
             # A window is refused only if trimming leaves nothing but a bang far louder than it.
             judged = [each for _, each in results if isinstance(each, Judged)]
@@ -39,7 +36,7 @@ class Timeline:
 
     def _judge(self, excerpt: Excerpt) -> Judged:
         place, prepared = prepare_window(self._model, *excerpt)
-        pieces = extract_pieces(self._model, self._extractor, prepared, self._recording.task)
+        pieces = extract_pieces(self._model, prepared, self._recording.task)
         return judge(self._model, self._recording, place, pieces)
 
     def _quality(self) -> Quality:
@@ -56,14 +53,3 @@ class Timeline:
             bandwidth=median_low(each.bandwidth for each in seconds),
             lossy=first_sound.lossy,
         )
-
-
-@contextmanager
-def _a_core_each() -> Iterator[int]:
-    """Torch's threads, for whole windows: one window has too many small steps to share out."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield threads
-    finally:
-        torch.set_num_threads(threads)

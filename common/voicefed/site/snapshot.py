@@ -5,11 +5,11 @@ from collections.abc import Callable
 from voicefed.audio.preparation import prepare
 from voicefed.audio.reading import read_audio
 from voicefed.audio.threads import in_threads
+from voicefed.device import sharing_cores
 from voicefed.errors import AudioError
 from voicefed.evaluation.tallies import Exclusion
 from voicefed.features.cache import FeatureCache
 from voicefed.features.extractor import Extractor
-from voicefed.features.pipeline import extract_all
 from voicefed.features.settings import FeatureSettings
 from voicefed.manifest.recording import Manifest, Recording
 from voicefed.progress import Observer, Progress
@@ -59,27 +59,29 @@ class Snapshot:
     ) -> tuple[list[tuple[Entry, Task]], Excluded]:
         """Fill the cache. Returns the entries in it with their tasks, and all exclusions so far.
 
-        `also` is given each recording that has to be decoded, in the thread that decodes it.
+        `also` is given each recording that has to be decoded.
         """
         settings, cache = extractor.settings, FeatureCache(extractor)
         wide = [each for each in self.entries if each.heard.quality.bandwidth >= settings.band]
         narrow = (e.recording for e in self.entries if e.heard.quality.bandwidth < settings.band)
         tasks = {each.content: found.task for each in wide if (found := cache.get(each.content))}
 
-        def load(entry: Entry) -> Samples:
+        def store(entry: Entry) -> Task:
             samples = load_prepared(entry, settings)
             if also is not None:
                 also(entry, samples)
-            return samples
+            (features,) = extractor([samples])
+            cache.put(entry.content, features)
+            return features.task
 
         missing, failures = [each for each in wide if each.content not in tasks], []
-        for done, (entry, features) in enumerate(extract_all(extractor, load, missing), 1):
-            self._observer(Progress(stage="Extracting features", done=done, total=len(missing)))
-            if isinstance(features, AudioError):
-                failures.append((entry.recording, features))
-            else:
-                cache.put(entry.content, features)
-                tasks[entry.content] = features.task
+        with sharing_cores(len(missing)) as threads:
+            for done, (entry, task) in enumerate(in_threads(store, missing, threads), 1):
+                self._observer(Progress(stage="Extracting features", done=done, total=len(missing)))
+                if isinstance(task, AudioError):
+                    failures.append((entry.recording, task))
+                else:
+                    tasks[entry.content] = task
         excluded = self._refuse_or_count(failures, self._excluded.plus("narrow_band", narrow))
         kept = [each for each in wide if each.content in tasks]
         return [(each, each.recording.task or tasks[each.content]) for each in kept], excluded

@@ -14,7 +14,7 @@ from voicefed.federation.requests import Cohort, Network, Train
 from voicefed.models.classifier import Classifier
 from voicefed.models.scorer import Scorer, flatten_all, part_of
 from voicefed.progress import Observer, Progress
-from voicefed.training.strategies import server_optimiser
+from voicefed.training.strategies import server_step
 from voicefed.units import Floats
 
 STAGES: dict[Network, str] = {
@@ -25,13 +25,13 @@ STAGES: dict[Network, str] = {
 
 
 class Learner:
-    """One model's network at the coordinator, with its optimiser and its early stopping."""
+    """One model's network at the coordinator, with its strategy and its early stopping."""
 
     def __init__(self, scorer: Scorer, network: Network) -> None:
         self.scorer = scorer
         self.parts = [part_of(network)]
         self.weights = torch.from_numpy(scorer.flatten(self.parts))
-        self.optimiser = server_optimiser(self.weights, scorer.study.training)
+        self.apply = server_step(self.weights, scorer.study.training)
         self.patience = scorer.study.training.patience
         self.best, self.best_loss, self.stale = self.weights.numpy().copy(), math.inf, 0
 
@@ -52,8 +52,7 @@ class Learner:
         self.best_loss, self.stale = math.inf, 0
 
     def step(self, change: Floats) -> None:
-        self.weights.grad = -torch.from_numpy(change).float()
-        self.optimiser.step()
+        self.apply(torch.from_numpy(change).float())
         self.scorer.assign(self.parts, self.weights.numpy())
 
     def finish(self) -> None:

@@ -13,13 +13,14 @@ class SelfAttention(nn.Module):
         self.v_proj = nn.Linear(width, width)
         self.out_proj = nn.Linear(width, width)
 
-    def forward(self, frames: Tensor, present: Tensor | None = None) -> Tensor:
-        """`frames` is [clips, frames, width]; `present` marks those that are not padding."""
+    def forward(self, frames: Tensor, count: int | None = None) -> Tensor:
+        """`frames` is [clips, frames, width], of which those after the first `count` are padding."""
         query, key, value = (
             project(frames).unflatten(-1, (-1, HEAD_WIDTH)).transpose(1, 2)
             for project in (self.q_proj, self.k_proj, self.v_proj)
         )
-        mask = None if present is None else present[:, None, None, :]
-        mixed = nn.functional.scaled_dot_product_attention(query, key, value, mask)
+        mixed = nn.functional.scaled_dot_product_attention(
+            query, key[:, :, :count], value[:, :, :count]
+        )
         attended: Tensor = self.out_proj(mixed.transpose(1, 2).flatten(2))
         return attended

@@ -1,10 +1,10 @@
 """What every encoder offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
+import torch
 from torch import Tensor, nn
 
 from voicefed.units import Hertz
@@ -13,11 +13,12 @@ RATE: Hertz = 16000
 
 
 class Encoder(nn.Module, ABC):
-    """A frozen network from 16 kHz samples to frames. A clip's batch never changes its frames."""
+    """A frozen network from 16 kHz samples to frames."""
 
     width: ClassVar[int]  # values per frame
     last_layer: ClassVar[int]  # how many of those, at the end, are the deepest layer's
     source: ClassVar[str]  # where the published weights are, for messages
+    precision = "float32"  # of its matrix products
 
     @classmethod
     @abstractmethod
@@ -29,5 +30,9 @@ class Encoder(nn.Module, ABC):
         """This module's state, taken from a file in the published layout."""
 
     @abstractmethod
-    def forward(self, clips: Sequence[Tensor]) -> list[Tensor]:
-        """For each clip of at most 30 s, its frames as [frames, width]."""
+    def forward(self, clips: Tensor) -> Tensor:
+        """[clips, frames, width] for [clips, samples], of at most 30 s and with no padding."""
+
+    def tuned_for(self, device: torch.device) -> Self:
+        """The encoder as it runs fastest there. The weights of this one keep their values."""
+        return self.to(device)

@@ -1,19 +1,40 @@
 """The stem and first block of Whisper's encoder. Later blocks keep the words and lose the voice."""
 
-from collections.abc import Sequence
+import copy
 from pathlib import Path
+from typing import Self
 
+import numpy as np
 import torch
 import torchaudio.functional
 from torch import Tensor, nn
-from torch.nn.functional import gelu
-from torch.nn.utils.rnn import pad_sequence
+from torch.nn.functional import gelu, linear, pad
 
+from voicefed.device import gains_from_bfloat16
 from voicefed.features.encoders.attention import SelfAttention
 from voicefed.features.encoders.base import RATE, Encoder
 from voicefed.features.encoders.hub import download_checkpoint, read_tensors
+from voicefed.features.handcrafted import power_spectra
 
 MELS, WINDOW, HOP, WIDTH, POSITIONS = 80, 400, 160, 384, 1500
+SIZES = 24  # frames are padded to a multiple, since oneDNN compiles kernels for each new size
+
+
+class Convolution(nn.Conv1d):
+    """Over [clips, frames, channels], as one matrix product."""
+
+    _matrix: Tensor | None = None
+
+    def use_onednn(self) -> None:
+        """On some processors it is twice as fast as the library that torch would choose."""
+        self._matrix = self.weight.mT.flatten(1).to_mkldnn()
+
+    def forward(self, frames: Tensor) -> Tensor:
+        line, channels = pad(frames, (0, 0, 1, 1)).flatten(1), self.in_channels
+        windows = line.unfold(1, 3 * channels, self.stride[0] * channels)
+        if self._matrix is None:
+            return linear(windows, self.weight.mT.flatten(1), self.bias)
+        return linear(windows.contiguous().to_mkldnn(), self._matrix, self.bias).to_dense()
 
 
 class Block(nn.Module):
@@ -25,9 +46,12 @@ class Block(nn.Module):
         self.fc1 = nn.Linear(WIDTH, 4 * WIDTH)
         self.fc2 = nn.Linear(4 * WIDTH, WIDTH)
 
-    def forward(self, frames: Tensor, present: Tensor) -> Tensor:
-        frames = frames + self.self_attn(self.self_attn_layer_norm(frames), present)
-        output: Tensor = frames + self.fc2(gelu(self.fc1(self.final_layer_norm(frames))))
+    def forward(self, frames: Tensor, count: int) -> Tensor:
+        """The frames themselves stay in float32, whatever the products are in."""
+        products = self.fc1.weight.dtype
+        frames = frames + self.self_attn(self.self_attn_layer_norm(frames).to(products), count)
+        widened = self.fc1(self.final_layer_norm(frames).to(products))
+        output: Tensor = frames + self.fc2(gelu(widened))
         return output
 
 
@@ -40,15 +64,15 @@ class Whisper(Encoder):
 
     def __init__(self) -> None:
         super().__init__()
-        self.conv1 = nn.Conv1d(MELS, WIDTH, 3, padding=1)
-        self.conv2 = nn.Conv1d(WIDTH, WIDTH, 3, stride=2, padding=1)
+        self.conv1 = Convolution(MELS, WIDTH, 3)
+        self.conv2 = Convolution(WIDTH, WIDTH, 3, stride=2)
         self.embed_positions = nn.Embedding.from_pretrained(torch.empty(POSITIONS, WIDTH))  # type: ignore[no-untyped-call]
         self.layers = nn.ModuleList([Block()])
         with torch.device("cpu"):
-            self.window = torch.hann_window(WINDOW)
+            self.window = torch.hann_window(WINDOW).numpy()
             self.filters = torchaudio.functional.melscale_fbanks(
                 WINDOW // 2 + 1, 0, RATE / 2, MELS, RATE, norm="slaney", mel_scale="slaney"
-            )
+            ).numpy()
 
     @classmethod
     def download(cls) -> Path:
@@ -57,22 +81,33 @@ class Whisper(Encoder):
     def read_checkpoint(self, path: Path) -> dict[str, Tensor]:
         return read_tensors(path, "model.encoder.", self.state_dict())
 
-    def log_mel(self, clip: Tensor) -> Tensor:
-        """Whisper's input, as [frames, mels]."""
-        spectrum = torch.stft(clip, WINDOW, HOP, window=self.window.to(clip), return_complex=True)
-        power = (spectrum.real.square() + spectrum.imag.square()).T[:-1]
-        level = (power @ self.filters.to(clip)).clamp(min=1e-10).log10()
-        return (torch.maximum(level, level.max() - 8) + 4) / 4
+    def tuned_for(self, device: torch.device) -> Self:
+        """In bfloat16 the block moves no score by 0.01. The stem would move some by 0.05."""
+        tuned = copy.deepcopy(self).to(device)
+        if device.type != "cpu" or not torch.backends.mkldnn.is_available():
+            return tuned
+        tuned.conv1.use_onednn()
+        tuned.conv2.use_onednn()
+        if gains_from_bfloat16(device):
+            tuned.precision = "bfloat16"
+            for layer in tuned.layers.modules():
+                if isinstance(layer, nn.Linear):
+                    layer.bfloat16()
+        return tuned
 
-    def forward(self, clips: Sequence[Tensor]) -> list[Tensor]:
-        return self.encode([self.log_mel(clip) for clip in clips])
+    def log_mel(self, clips: Tensor) -> Tensor:
+        """Whisper's input, as [clips, frames, mels]."""
+        padded = np.pad(clips.cpu().numpy(), ((0, 0), (WINDOW // 2, WINDOW // 2)), "reflect")
+        power = power_spectra(padded, self.window, HOP)[:, :-1]
+        level = np.log10(np.maximum(power @ self.filters, 1e-10))
+        level = np.maximum(level, level.max((1, 2), keepdims=True) - 8)
+        return torch.from_numpy((level + 4) / 4).to(clips.device)
 
-    def encode(self, spectra: list[Tensor]) -> list[Tensor]:
-        batch = pad_sequence(spectra, batch_first=True).transpose(1, 2)
-        counts = torch.tensor([len(spectrum) for spectrum in spectra], device=batch.device)
-        present = torch.arange(batch.shape[2], device=batch.device) < counts[:, None]
-        # The second convolution must see zeros past a clip's end, as it does for a lone clip.
-        stem = gelu(self.conv2(gelu(self.conv1(batch)) * present[:, None])).transpose(1, 2)
-        block = self.layers[0](stem + self.embed_positions.weight[: stem.shape[1]], present[:, ::2])
-        frames = torch.cat([stem, block], dim=-1)
-        return [frames[index, : (len(each) + 1) // 2] for index, each in enumerate(spectra)]
+    def forward(self, clips: Tensor) -> Tensor:
+        mels = self.log_mel(clips)
+        count = (mels.shape[1] + 1) // 2
+        first = gelu(self.conv1(pad(mels, (0, 0, 0, -mels.shape[1] % SIZES))))
+        first[:, mels.shape[1] :] = 0  # as the second convolution expects past a clip's end
+        stem = gelu(self.conv2(first))
+        block = self.layers[0](stem + self.embed_positions.weight[: stem.shape[1]], count)
+        return torch.cat([stem[:, :count], block[:, :count]], dim=-1)
