@@ -13,7 +13,7 @@ from voicefed_dashboard.roles import Person, introduce
 from voicefed_dashboard.team import LOOPBACK
 
 HEALTH = "/healthz"
-INVITATION_TYPE = "application/vnd.voicefed.invitation"
+RESTRICTED_TYPE = "application/vnd.voicefed.restricted"  # of a download that no viewer may have
 REFUSAL = (
     "This page needs its secret.\n"
     "Open the whole link that was printed in the terminal. It changes at each start.\n"

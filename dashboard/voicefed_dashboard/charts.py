@@ -5,8 +5,10 @@ Vega keeps those in plain objects, and stops redrawing on a name such as `__prot
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import altair as alt
+from altair.utils.schemapi import disable_debug_mode
 
 from voicefed.disclosure.rules import HIDE_UP_TO
 from voicefed.evaluation.derived import row_shares
@@ -14,6 +16,9 @@ from voicefed.evaluation.report import CurvePoint, Diagnosis, Screening
 from voicefed.evaluation.summary import HIDDEN
 from voicefed_dashboard.glossary import ABOUT, ABSENT, LOSSES, Term
 from voicefed_dashboard.theme import BLUE, CHART_STYLE, INK, MUTED, ORANGE, PANEL
+
+# Altair would check each part against its schema as it is made, for most of a page's time.
+disable_debug_mode()
 
 Chart = alt.LayerChart | alt.FacetChart
 
@@ -23,6 +28,11 @@ DOTTED_ROUNDS = 30  # with more rounds than this, the dots would hide the line
 
 
 Records = list[dict[str, object]]
+
+
+def specification(chart: Chart) -> dict[str, Any]:
+    """As Vega-Lite. The tests check it against the schema."""
+    return chart.to_dict(validate=False)
 
 
 def records(fields: str, rows: Iterable[Sequence[object]]) -> Records:

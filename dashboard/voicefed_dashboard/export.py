@@ -12,6 +12,7 @@ import vl_convert
 from voicefed.evaluation.report import Report
 from voicefed.evaluation.summary import SCREENING_AID, SYNTHETIC
 from voicefed.manifest.terms import inert
+from voicefed_dashboard.charts import specification
 from voicefed_dashboard.glossary import Term
 from voicefed_dashboard.markup import Html, caption, element
 from voicefed_dashboard.pieces import Beside, Cell, Number, Piece, Plot, Table
@@ -78,7 +79,7 @@ def _standalone(plot: Plot, synthetic: bool) -> dict[str, Any]:
 
 
 def _spec(plot: Plot, width: int) -> dict[str, Any]:
-    return plot.chart.to_dict() | {"width": width}
+    return specification(plot.chart) | {"width": width}
 
 
 def _svg(spec: dict[str, Any]) -> bytes:

@@ -7,6 +7,7 @@ from typing import ParamSpec
 import streamlit as st
 
 from voicefed.errors import VoicefedError
+from voicefed.terminal import OS_ERROR_FIX
 from voicefed_dashboard.markup import Tone, caption, element, show_notice
 from voicefed_dashboard.theme import ICON, STYLE, WORDMARK
 
@@ -37,8 +38,7 @@ def showing_failures(
         show_notice(headline, str(error), tone)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        fix = "Check its permissions and the free space on its disk."
-        show_notice(headline, f"{place}{error.strerror or error}.\n{fix}", tone)
+        show_notice(headline, f"{place}{error.strerror or error}.\n{OS_ERROR_FIX}", tone)
 
 
 def refreshing(show: Callable[P, None]) -> Callable[P, None]:

@@ -12,11 +12,10 @@ from voicefed_dashboard.markup import (
     with_detail,
 )
 from voicefed_dashboard.roles import may_control, require_coordinator
-from voicefed_dashboard.status import progress_text, span_text, time_left_text, time_text
+from voicefed_dashboard.status import outlook_text, progress_text, time_text
 from voicefed_server.store import RunSummary, Store
 from voicefed_server.store.runs import cancel_run
 from voicefed_server.store.summaries import Reason
-from voicefed_server.store.watching import last_duration, time_left
 
 REASONS: dict[Reason, tuple[str, str]] = {
     "not enrolled": ("Not enrolled", "Use its invitation with `voicefed-client enroll`."),
@@ -48,12 +47,8 @@ def show_live(store: Store, run: RunSummary) -> None:
 
 def _show_progress(store: Store, run: RunSummary) -> None:
     parts = [element("strong", progress_text(run)), progress_bar(run.done, run.total)]
-    notes = [time_left_text(left)] if (left := time_left(store, run)) else []
-    if run.started_at:
-        notes.append(f"Started {time_text(run.started_at)}.")
-    if took := last_duration(store, run.id):
-        notes.append(f"The last run of this study took {span_text(took)} in all.")
-    st.html(element("div", *parts, " ".join(notes), style="notice plain"))
+    started = f"Started {time_text(run.started_at)}. " if run.started_at else ""
+    st.html(element("div", *parts, started, outlook_text(store, run), style="notice plain"))
 
 
 def _show_awaited(run: RunSummary) -> None:

@@ -21,7 +21,7 @@ from streamlit.user_info import generate_login_redirect_url
 from streamlit.web.server.server_util import AUTH_COOKIE_NAME
 from streamlit.web.server.starlette.starlette_app_utils import decode_signed_value
 
-from voicefed_dashboard.access import INVITATION_TYPE, Guard
+from voicefed_dashboard.access import RESTRICTED_TYPE, Guard
 from voicefed_dashboard.doorstep import no_role_page, sign_in_page
 from voicefed_dashboard.roles import Person, introduce
 from voicefed_dashboard.team import Team
@@ -110,16 +110,16 @@ class TeamGate(Guard):
         return session
 
     async def _for_viewer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """An invitation's address may be in a proxy's log, so knowing it is not enough."""
+        """A download's address may be in a proxy's log, so knowing it is not enough."""
         withheld = False
 
-        async def unless_an_invitation(message: Message) -> None:
+        async def unless_restricted(message: Message) -> None:
             nonlocal withheld
             if message["type"] == "http.response.start":
-                withheld = Headers(scope=message).get("content-type") == INVITATION_TYPE
+                withheld = Headers(scope=message).get("content-type") == RESTRICTED_TYPE
             if not withheld:
                 await send(message)
 
-        await self.app(scope, receive, unless_an_invitation)
+        await self.app(scope, receive, unless_restricted)
         if withheld:
             await COORDINATORS_ONLY(scope, receive, send)

@@ -11,7 +11,7 @@ from typing import Literal
 
 import streamlit as st
 
-from voicefed_dashboard.charts import Chart
+from voicefed_dashboard.charts import Chart, specification
 
 Tone = Literal["good", "caution", "bad", "plain"]
 
@@ -50,8 +50,7 @@ def _with_commands(text: str) -> list[str]:
 
 
 def show_chart(chart: Chart) -> None:
-    # Checking a long curve against the schema takes most of a page's time. Exports check.
-    st.vega_lite_chart(spec=chart.to_dict(validate=False), width="stretch", theme=None)
+    st.vega_lite_chart(spec=specification(chart), width="stretch", theme=None)
 
 
 def caption(*parts: str) -> Html:

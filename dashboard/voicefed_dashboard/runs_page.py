@@ -6,20 +6,20 @@ from functools import partial
 import streamlit as st
 
 from voicefed.evaluation.summary import SCREENING_AID
+from voicefed_dashboard import lists
 from voicefed_dashboard.frame import refreshing, show_heading
 from voicefed_dashboard.glossary import ABSENT, SCREENING
 from voicefed_dashboard.markup import element, progress_bar, show_caption, show_notice, with_detail
 from voicefed_dashboard.paging import show_paged_table
 from voicefed_dashboard.status import (
+    outlook_text,
     progress_text,
     run_link,
     state_tag,
     synthetic_tag,
-    time_left_text,
     time_text,
 )
 from voicefed_server.store import RunSummary, Store
-from voicefed_server.store.watching import time_left
 
 HEADINGS = ["Run", "Study", "State", "Launched", "Progress or outcome"]
 KINDS: dict[str, Callable[[RunSummary], bool]] = {
@@ -40,6 +40,7 @@ def show_runs(store: Store) -> None:
         words = st.text_input(
             "Find a study", placeholder="Find a study", label_visibility="collapsed", width=280
         )
+        lists.csv_button("runs", partial(lists.runs, store))
     _show_list(store, kind, words.strip().casefold())
 
 
@@ -81,6 +82,5 @@ def _outcome(store: Store, run: RunSummary) -> str:
         return with_detail(f"Waiting for {', '.join(reasons[:SITES_NAMED])}{more}", until)
     if run.state == "queued":
         return with_detail("Approved", "Waiting for its turn at `voicefed-server serve`.")
-    left = time_left(store, run)
     progress = element("span", progress_text(run), progress_bar(run.done, run.total))
-    return with_detail(progress, time_left_text(left) if left else "")
+    return with_detail(progress, outlook_text(store, run))

@@ -1,10 +1,11 @@
 """How a run's state reads, wherever it is shown."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from voicefed_dashboard.markup import Html, Tone, element, tag
-from voicefed_server.store import RunState, RunSummary
-from voicefed_server.store.watching import TimeLeft
+from voicefed_dashboard.spans import span_text
+from voicefed_server.store import RunState, RunSummary, Store
+from voicefed_server.store.watching import TimeLeft, rest_of_last_run, time_left
 
 TONES: dict[RunState, Tone] = {
     "queued": "plain",
@@ -35,15 +36,21 @@ def time_left_text(left: TimeLeft) -> str:
     span = span_text(left.span)
     if left.converges:
         return f"Up to {span} left in this stage, which usually stops long before its step limit."
-    return f"{'Up to' if left.may_stop else 'About'} {span} left in this stage."
+    bound = "Up to" if left.may_stop else "About"
+    if not left.later:
+        return f"{bound} {span} of training left; then the evaluation."
+    return (
+        f"{bound} {span} left in this stage, and at its pace "
+        f"{span_text(left.span + left.later)} of training in all; then the evaluation."
+    )
 
 
-def span_text(span: timedelta) -> str:
-    seconds = span.total_seconds()
-    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * size:
-            return f"{round(seconds / size)} {unit}"
-    return f"{max(5, 5 * round(seconds / 5))} seconds"
+def outlook_text(store: Store, run: RunSummary) -> str:
+    """What can be said of a running run's end: by its own pace, and by an earlier run's."""
+    notes = [time_left_text(left)] if (left := time_left(store, run)) else []
+    if rest := rest_of_last_run(store, run.id):
+        notes.append(f"From this step, the last such run took {span_text(rest)} to finish.")
+    return " ".join(notes)
 
 
 def run_link(run_id: int, text: str | None = None) -> Html:

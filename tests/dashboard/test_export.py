@@ -15,6 +15,7 @@ from disclosure.worlds import ONE_SITE_CLASS, publish
 from voicefed.evaluation.summary import SCREENING_AID, SYNTHETIC
 from voicefed.study import Study
 from voicefed_dashboard import export
+from voicefed_dashboard.pieces import Plot
 from voicefed_dashboard.sections import cohort, confusion, performance
 
 SETTINGS = Study().model_dump(mode="json")
@@ -86,6 +87,19 @@ def test_a_figure_carries_its_numbers_and_its_warnings(synthetic):
     assert texts >= {str(cell) for row in report.diagnosis.confusion for cell in row}
     assert texts >= {*CLASSES, SCREENING_AID}
     assert (SYNTHETIC in texts) == synthetic
+
+
+def test_every_kind_of_chart_keeps_to_the_schema_of_vega_lite():
+    pieces = [one for each in export.chapters(build_report(), SETTINGS).values() for one in each]
+    parts = [part for piece in pieces for part in getattr(piece, "pieces", [piece])]
+    kinds = {
+        str([layer.mark for layer in part.chart.layer]): part.chart
+        for part in parts
+        if isinstance(part, Plot)
+    }
+    assert len(kinds) >= 8
+    for chart in kinds.values():
+        chart.to_dict(validate=True)
 
 
 def test_a_png_opens_and_is_drawn():

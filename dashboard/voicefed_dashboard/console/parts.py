@@ -1,12 +1,15 @@
 """What the console's pages share."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 import streamlit as st
 
 from voicefed.progress import Observer, Progress
 from voicefed_dashboard.markup import element
+from voicefed_dashboard.spans import span_text
 from voicefed_dashboard.theme import MUTED
 
 STYLE = f"""<style>
@@ -27,11 +30,17 @@ def show_counts(counts: Iterable[tuple[str, str]]) -> None:
 
 @contextmanager
 def showing_progress() -> Iterator[Observer]:
-    bar, shown = st.progress(0, "Starting"), None
+    """A bar, with the stage's time left once its pace has been seen for a second."""
+    bar, shown, firsts = st.progress(0, "Starting"), None, dict[str, tuple[float, int]]()
 
     def observe(event: Progress) -> None:
         nonlocal shown
-        if (now := (100 * event.done // max(event.total, 1), event.stage)) != shown:
+        began, first = firsts.setdefault(event.stage, (time.monotonic(), event.done))
+        text, spent = event.stage, timedelta(seconds=time.monotonic() - began)
+        if spent.seconds and first < event.done < event.total:
+            left = spent * (event.total - event.done) / (event.done - first)
+            text += f": about {span_text(left)} left"
+        if (now := (100 * event.done // max(event.total, 1), text)) != shown:
             bar.progress(*(shown := now))
 
     try:

@@ -1,14 +1,15 @@
 """The sites: how each stands, and inviting or revoking one."""
 
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 import streamlit as st
 
 from voicefed.errors import FederationError
-from voicefed.federation.consent import Peer
 from voicefed.federation.wire import INVITATION_SUFFIX, VERSION
-from voicefed_dashboard.access import INVITATION_TYPE
+from voicefed_dashboard import lists
+from voicefed_dashboard.access import RESTRICTED_TYPE
 from voicefed_dashboard.control.actions import Once, can_serve
 from voicefed_dashboard.downloads import download_button
 from voicefed_dashboard.frame import refreshing, show_heading, showing_failures
@@ -25,7 +26,7 @@ from voicefed_dashboard.roles import may_control, require_coordinator
 from voicefed_dashboard.status import run_link, time_text
 from voicefed_server.enrolment import invitation_for
 from voicefed_server.store import SiteSummary, Store
-from voicefed_server.store.sites import revoke_site, site_keys
+from voicefed_server.store.sites import revoke_site
 from voicefed_server.store.watching import approvals, open_invitations
 
 HEADINGS = ["Site", "State", "Last seen", "Version", "Key fingerprint", "Approval of open runs"]
@@ -49,6 +50,7 @@ def show_sites(store: Store) -> None:
             _offer_revocation(store)
     with listing:
         _show_list(store)
+        lists.csv_button("sites", partial(lists.sites, store))
 
 
 @refreshing
@@ -56,14 +58,15 @@ def _show_list(store: Store) -> None:
     if not (sites := store.sites()):
         show_notice("No sites yet.", "A coordinator invites each hospital on this page.", "plain")
         return
-    keys, approved, invitations = site_keys(store), approvals(store), open_invitations(store)
+    fingerprints, approved = lists.fingerprints(store), approvals(store)
+    invitations = open_invitations(store)
     rows = (
         [
             site.name,
             _state(site, invitations.get(site.name)),
             time_text(site.seen_at) if site.seen_at else "Never",
             _version(site),
-            _fingerprint(site.name, keys.get(site.name)),
+            element("code", fingerprints.get(site.name, ""), style="command unbroken"),
             _approval(approved.get(site.name, {})),
         ]
         for site in sites
@@ -84,11 +87,6 @@ def _state(site: SiteSummary, expires_at: datetime | None) -> str:
 def _version(site: SiteSummary) -> str:
     version = site.version or ""
     return with_detail(version, f"It must install {VERSION}.") if site.other_version else version
-
-
-def _fingerprint(name: str, key: bytes | None) -> str:
-    fingerprint = Peer(name=name, public_key=key.decode()).fingerprint if key else ""
-    return element("code", fingerprint, style="command unbroken")
 
 
 def _approval(runs: dict[int, bool]) -> str:
@@ -113,7 +111,7 @@ def _offer_invitation(store: Store) -> None:
         with st.container(horizontal=True):
             file = f"{invited.site}{INVITATION_SUFFIX}"
             download_button(
-                "Download invitation", invited.invitation, file, INVITATION_TYPE, type="primary"
+                "Download invitation", invited.invitation, file, RESTRICTED_TYPE, type="primary"
             )
             st.button("Done", on_click=inviting.reset)
         return
