@@ -9,8 +9,6 @@ its last chart or table being drawn; "first" is the first such click after the s
 """
 
 import argparse
-import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,11 +18,10 @@ from pathlib import Path
 from statistics import median
 
 import psutil
-from playwright.sync_api import sync_playwright
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
-from dashboard.conftest import QUIET_CHROMIUM
+from dashboard.served import admitted, chromium, serving
 from dashboard.stored_runs import STAGES, build_report, queue, start, store_run
 from voicefed.federation.wire import Address
 from voicefed.progress import Progress
@@ -110,22 +107,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     repeats = parser.parse_args().repeats
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         runs = fill(Path(folder))
-        command = [sys.executable, "-m", "voicefed_dashboard", "--dir", folder]
-        process = subprocess.Popen([*command, "--port=0", "--no-open"], stdout=subprocess.PIPE)
-        try:
-            link = process.stdout.readline().decode().split()[-1]
-            chromium = shutil.which("chromium")
-            browser = playwright.chromium.launch(executable_path=chromium, args=QUIET_CHROMIUM)
-            size = {"width": 1366, "height": 768}
-            context = browser.new_context(viewport=size, base_url=link.partition("?")[0])
-            context.set_default_timeout(60_000)
-            context.request.get(link)
-            times = measure(context.new_page(), psutil.Process(process.pid), *runs, repeats)
-        finally:
-            process.terminate()
-            process.wait()
+        with (
+            serving("voicefed_dashboard", "--dir", folder) as served,
+            admitted(browser, served) as profile,
+        ):
+            times = measure(profile.new_page(), psutil.Process(served.process.pid), *runs, repeats)
+
     print("| Page, in seconds | Click | First | Server | Link |\n|---|---|---|---|---|")
     for name, kinds in times.items():
         spent = kinds["click server"] or kinds["link server"]

@@ -1,9 +1,7 @@
-import shutil
-
 import pytest
 import soundfile
 
-from dashboard.conftest import QUIET_CHROMIUM
+from dashboard.served import chromium
 from voicefed.synthetic.voice import Voice, sustained_vowel
 
 
@@ -17,16 +15,9 @@ def microphone(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser(microphone):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not on the PATH")
-    from playwright.sync_api import expect, sync_playwright
-
-    expect.set_options(timeout=60_000)
-    options = [
-        *QUIET_CHROMIUM,
+    with chromium(
         "--use-fake-ui-for-media-stream",
         "--use-fake-device-for-media-stream",
         f"--use-file-for-fake-audio-capture={microphone}",
-    ]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=options)
+    ) as browser:
+        yield browser

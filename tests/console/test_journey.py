@@ -1,6 +1,5 @@
 """A coordinator, two sites, the dashboard and a console as real processes, driven in Chromium."""
 
-import csv
 import io
 import json
 import shutil
@@ -10,9 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 import voicefed
-from console.console_rig import go, odds, outcome, saved, serving, upload, visiting
+from console.console_rig import odds, outcome, upload
 from coordinator.deployment import deploy
-from dashboard.served import press, row
+from dashboard.served import admitted, go, press, row, saved, saved_rows, serving, watched_tab
 from dashboard.test_pages import assert_matrix, written
 from federation.federation_rig import eventually
 from voicefed.results import MODEL, REPORT
@@ -39,8 +38,10 @@ def north(deployment):
 def console(browser, north):
     with (
         serving("voicefed_client", "console", f"--dir={north}") as served,
-        visiting(browser, served) as page,
+        admitted(browser, served) as profile,
+        watched_tab(profile, served.address) as page,
     ):
+        page.goto("/")
         yield page
 
 
@@ -64,9 +65,10 @@ def test_from_a_launch_to_a_screened_voice(browser, deployment, north, console):
     expect(console.get_by_text("No study is on offer.")).to_be_visible()
     with (
         serving("voicefed_dashboard", f"--dir={deployment.folder}") as served,
-        visiting(browser, served) as dashboard,
+        admitted(browser, served) as profile,
+        watched_tab(profile, served.address) as dashboard,
     ):
-        go(dashboard, "Launch")
+        dashboard.goto("/launch")
         dashboard.get_by_text("File", exact=True).click()
         dashboard.locator("input[type=file]").set_input_files(deployment.study)
         expect(dashboard.get_by_text("Ready: quick.")).to_be_visible()
@@ -121,6 +123,7 @@ def test_a_study_is_rejected_approved_and_withdrawn(deployment, north, console, 
     card = console.locator(f".st-key-study-{offer[:12]}")
     expect(card).to_contain_text(NAME)
     console.get_by_text("Include past studies").click()
+    expect(console.locator(".vf-terms")).to_have_count(2)  # the past one moves the other's buttons
 
     console.get_by_role("button", name="Reject").click()
     press(console, "Yes, reject")
@@ -182,7 +185,7 @@ def test_the_audit_log_is_verified_paged_and_exported(deployment, north, console
     console.get_by_role("button", name="Next page").click()
     expect(numbers).to_have_text([str(number) for number in range(count - 20, 0, -1)][:20])
     assert saved(console, "Save as JSONL") == log
-    rows = csv.DictReader(io.StringIO(saved(console, "Save as CSV").decode("utf-8-sig")))
+    rows = saved_rows(console)
     assert [int(each["number"]) for each in rows] == list(range(1, count + 1))
 
     earlier = json.loads(log.splitlines()[5])["previous"]

@@ -15,8 +15,8 @@ from playwright.sync_api import expect
 from scipy.signal import correlate
 
 import voicefed
-from console.console_rig import odds, outcome, saved, serving, slot, upload, visiting
-from dashboard.served import press
+from console.console_rig import odds, outcome, slot, upload
+from dashboard.served import admitted, download, press, saved, serving, watched_tab
 from federation.federation_rig import eventually, refusal
 from voicefed.manifest.recording import Manifest, Recording
 from voicefed.results import MODEL, write_results
@@ -46,9 +46,16 @@ def console(home):
         yield served
 
 
+@pytest.fixture(scope="module")
+def profile(browser, console):
+    with admitted(browser, console) as profile:
+        yield profile
+
+
 @pytest.fixture
-def page(browser, console):
-    with visiting(browser, console) as page:
+def page(profile, console):
+    with watched_tab(profile, console.address) as page:
+        page.goto("/")
         yield page
 
 
@@ -150,6 +157,9 @@ def test_age_and_sex_are_asked_for_and_end_with_the_patient(page, model, manifes
         page.get_by_label("Age in years").fill("61")
         page.get_by_text("Female").click()
         expect(outcome(page, "Sustained vowel")).to_contain_text(odds(expected.p_pathological))
+        report = page.frame_locator("iframe").locator("body")
+        expect(report).to_contain_text("Age and sex are part of this model's result")
+        expect(report).to_contain_text("given age 61 and sex F.")
         press(page, "Next patient")
         expect(page.get_by_label("Age in years")).to_have_value("")
         expect(page.get_by_role("radio", checked=True)).to_have_count(0)
@@ -196,15 +206,15 @@ def test_an_upload_touches_no_disk_and_no_other_visitor(browser, console, page, 
     expect(other.get_by_text("Model: study")).to_be_visible()
     assert "zqxpatient" not in other.content()
     expect(other.locator(".vf-outcome, iframe")).to_have_count(0)
+    other.close()
 
 
 def test_a_saved_file_is_gone_with_its_patient_and_with_its_tab(console, page, wav):
     def save(tab):
         upload(tab, "vowel", wav("a.wav", sustained_vowel(HOARSE, duration=1)))
-        with tab.expect_download() as download:
-            press(tab, "Save the report")
-        assert download.value.path().read_bytes()
-        return download.value.url
+        report = download(tab, "Save the report")
+        assert report.path().read_bytes()
+        return report.url
 
     address = save(page)
     press(page, "Next patient")

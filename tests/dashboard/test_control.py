@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from dashboard.served import enrol_site, press, row, spend, watched_tab
+from dashboard.served import download, enrol_site, press, row, saved_rows, spend, watched_tab
 from voicefed.federation.consent import Peer
 from voicefed.federation.service import IDENTITY_FILE
 from voicefed.federation.wire import Address, Invitation
@@ -130,10 +130,9 @@ def test_a_site_is_invited_by_a_download_and_revoked_once_confirmed(page, dashbo
         page.get_by_label("Site name").fill(name)
         press(page, "Invite")
         expect(page.get_by_text(answer)).to_be_visible()
-    with page.expect_download() as started:
-        press(page, "Download invitation")
-    assert started.value.suggested_filename == "west.invitation"
-    invitation = started.value.path().read_bytes()
+    file = download(page, "Download invitation")
+    assert file.suggested_filename == "west.invitation"
+    invitation = file.path().read_bytes()
     secret = Invitation.model_validate_json(invitation).secret.encode()
     assert not any(secret in file.read_bytes() for file in store.database.folder.iterdir())
     assert spend(store, invitation)
@@ -147,6 +146,9 @@ def test_a_site_is_invited_by_a_download_and_revoked_once_confirmed(page, dashbo
         press(page, "Revoke")
         expect(page.get_by_text(answer)).to_be_visible()
     expect(row(page, "Sites", "west")).to_contain_text("revoked")
+    north, _, west = saved_rows(page)
+    assert (north["Site"], north["Key fingerprint"]) == ("north", fingerprint)
+    assert (west["State"], west["Key fingerprint"]) == ("revoked", "")
 
 
 def test_a_long_list_of_runs_has_pages_with_the_open_ones_first(page, dashboard, keys):
@@ -162,3 +164,10 @@ def test_a_long_list_of_runs_has_pages_with_the_open_ones_first(page, dashboard,
     page.get_by_role("button", name="Next page").click()
     expect(row(page, "Runs", "many")).to_have_count(6)
     expect(row(page, "Runs", "many").last).to_contain_text("many 0")
+    queue_run(store, Study(name="=1+1"), list(keys))
+    listed = saved_rows(page)
+    assert [each["Run"] for each in listed] == [str(run.id) for run in store.runs()]
+    assert [(each["Study"], each["State"]) for each in listed[:2]] == [
+        ("'=1+1", "queued"),
+        ("many 24", "cancelled"),
+    ]

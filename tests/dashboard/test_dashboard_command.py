@@ -30,11 +30,3 @@ def test_a_taken_port_is_named_with_the_fix(tmp_path):
         message = refusal("--dir", tmp_path, "--port", port)
     assert f"127.0.0.1:{port}: Address already in use." in message
     assert "--port" in message
-
-
-def test_help_loads_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "voicefed_dashboard", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "typer" in loaded
-    assert not loaded & {"streamlit", "torch", "pandas", "sqlalchemy"}

@@ -3,12 +3,14 @@
 import csv
 import json
 from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from dashboard.served import download, row
 from dashboard.stored_runs import build_report, finish, queue, start, store_run
 from disclosure.worlds import ONE_SITE_CLASS, publish
 from voicefed.progress import Progress
@@ -79,19 +81,8 @@ def open_tab(page, name):
     page.get_by_role("tab", name=name, exact=True).click()
 
 
-def download(page, name, piece=None):
-    scope = page.locator(f".st-key-piece-{piece}") if piece else page
-    with page.expect_download() as started:
-        scope.get_by_role("button", name=name, exact=True).click()
-    return started.value
-
-
 def stored_json(dashboard, run_id):
     return json.loads(dashboard.store.file(run_id, "report.json"))
-
-
-def table_row(page, table, name):
-    return page.get_by_role("table", name=table).get_by_role("row").filter(has_text=name)
 
 
 def test_a_run_is_followed_from_an_empty_coordinator_to_its_answer(page, dashboard):
@@ -134,7 +125,7 @@ def test_the_screen_shows_the_figures_of_the_report(page, dashboard):
     expect(page.get_by_text("Better than age and sex.", exact=True)).to_be_in_viewport()
     for name, site in report.sites.items():
         auc = "n/a" if site.screening.auc is None else f"{site.screening.auc:.3f}"
-        cells = table_row(page, "Screening by site", name).get_by_role("cell")
+        cells = row(page, "Screening by site", name).get_by_role("cell")
         expect(cells.nth(2)).to_contain_text(auc)
 
     open_tab(page, "Confusion")
@@ -150,7 +141,7 @@ def test_the_screen_shows_the_figures_of_the_report(page, dashboard):
 
     open_tab(page, "Learning")
     expect(page.locator(".mark-line.role-mark path")).to_have_count(6)
-    missed = table_row(page, "Missed rounds", "south")
+    missed = row(page, "Missed rounds", "south")
     expect(missed.get_by_role("cell")).to_have_text(["south", "Screener", "3"])
     missed.hover()
     expect(page.get_by_role("heading", level=1)).not_to_be_in_viewport()
@@ -162,7 +153,7 @@ def test_a_hidden_count_is_shown_as_hidden(page, dashboard):
     report = publish(ONE_SITE_CLASS)
     run_id = store_run(dashboard.store, "small", report)
     page.goto(f"/?run={run_id}&tab=Diagnosis")
-    expect(table_row(page, "Diagnosis by class", "rare")).to_contain_text("hidden")
+    expect(row(page, "Diagnosis by class", "rare")).to_contain_text("hidden")
     open_tab(page, "Cohort")
     expect(page.get_by_text("would give a site's count away")).to_be_visible()
     open_tab(page, "Confusion")
@@ -193,11 +184,16 @@ def test_downloads_open_and_equal_their_source(page, dashboard, browser, tmp_pat
     page.goto(f"/?run={run_id}&tab=Confusion")
     choose_site(page, "south")
     expect(page.locator(".st-key-piece-diagnosis-confusion")).to_contain_text("south.")
-    table = download(page, "CSV", "diagnosis-confusion")
+    table = download(page, "CSV", page.locator(".st-key-piece-diagnosis-confusion"))
     assert table.suggested_filename == f"run-{run_id}-synthetic-diagnosis-confusion.csv"
     _, *rows = csv.reader(table.path().read_text("utf-8-sig").splitlines())
-    assert [[*map(int, row[2:-1])] for row in rows] == report.sites["south"].diagnosis.confusion
-    assert Image.open(download(page, "PNG", "screening-confusion").path()).format == "PNG"
+    assert [[*map(int, one[2:-1])] for one in rows] == report.sites["south"].diagnosis.confusion
+    assert (
+        Image.open(
+            download(page, "PNG", page.locator(".st-key-piece-screening-confusion")).path()
+        ).format
+        == "PNG"
+    )
 
     open_tab(page, "Export")
     files = dashboard.store.files(run_id)
@@ -225,7 +221,7 @@ def test_runs_are_compared_with_the_differences_of_their_studies(page, dashboard
     page.goto(f"/compare?runs={first}&runs={second}&runs=x")
     cells = page.get_by_role("table", name="Differences between the studies").get_by_role("cell")
     expect(cells).to_have_text(["name", name, "other", "training.strategy", "fedavg", "fedprox"])
-    expect(table_row(page, "Figures by run", f"Run {second} ")).to_contain_text("Worse than age")
+    expect(row(page, "Figures by run", f"Run {second} ")).to_contain_text("Worse than age")
     expect(page.get_by_text(f"Run {first}: {name}")).to_be_visible()
     expect(page.get_by_test_id("stMain").locator("img")).to_have_count(0)
 
@@ -258,15 +254,15 @@ def test_names_stay_text_and_a_failure_gives_its_cause(page, dashboard):
     pictures = page.get_by_test_id("stMain").locator("img")
 
     page.goto("/runs")
-    expect(table_row(page, "Runs", f"Run {finished}")).to_contain_text(study)
-    expect(table_row(page, "Runs", f"Run {finished}")).to_contain_text("synthetic")
-    expect(table_row(page, "Runs", "broken")).to_contain_text(f"{study} cannot read its manifest.")
+    expect(row(page, "Runs", f"Run {finished}")).to_contain_text(study)
+    expect(row(page, "Runs", f"Run {finished}")).to_contain_text("synthetic")
+    expect(row(page, "Runs", "broken")).to_contain_text(f"{study} cannot read its manifest.")
     expect(pictures).to_have_count(0)
 
     page.get_by_role("link", name=f"Run {finished}", exact=True).click()
     expect(page.get_by_role("heading", level=1)).to_contain_text(study)
     for name in names:
-        expect(table_row(page, "Screening by site", name)).to_have_count(1)
+        expect(row(page, "Screening by site", name)).to_have_count(1)
         expect(page.locator("svg.marks").get_by_text(name, exact=True).first).to_be_visible()
     for tab, name in {"Gain": names[1], "Voices": classes[1]}.items():
         open_tab(page, tab)
@@ -297,7 +293,7 @@ def test_a_link_opens_its_run_without_loading_the_app_again(page, dashboard):
     expect(page.get_by_role("table", name="Screening by site")).to_be_visible()
     assert page.url == f"{dashboard.address}?run={older}"
     page.go_back()
-    expect(table_row(page, "Runs", "older")).to_be_visible()
+    expect(row(page, "Runs", "older")).to_be_visible()
     assert page.evaluate("window.loadedOnce")
 
 
@@ -308,13 +304,13 @@ def test_a_list_says_when_the_database_fails_and_then_comes_back(page, dashboard
 
     store_run(dashboard.store, "outage", build_report())
     page.goto("/runs")
-    expect(table_row(page, "Runs", "outage")).to_be_visible()
+    expect(row(page, "Runs", "outage")).to_be_visible()
     rename("sites", "aside")
     try:
         expect(page.locator(".vf-notice")).to_contain_text("or restore a backup", timeout=10_000)
     finally:
         rename("aside", "sites")
-    expect(table_row(page, "Runs", "outage")).to_be_visible()
+    expect(row(page, "Runs", "outage")).to_be_visible()
 
 
 def test_a_link_to_a_missing_run_says_so(page, dashboard):
@@ -325,7 +321,7 @@ def test_a_link_to_a_missing_run_says_so(page, dashboard):
 
 @pytest.mark.parametrize("path", ["/", "/?token=wrong", "/?token=", "/runs", "/_stcore/metrics"])
 def test_without_the_secret_nothing_shows(dashboard, path):
-    connection = HTTPConnection("127.0.0.1", dashboard.port)
+    connection = HTTPConnection("127.0.0.1", urlsplit(dashboard.link).port)
     connection.request("GET", path)
     response = connection.getresponse()
     assert response.status == 403

@@ -11,9 +11,10 @@ import tomli_w
 from playwright.sync_api import expect
 
 from dashboard.identity_provider import CLIENT_ID, CLIENT_SECRET, Provider, Proxy, running
-from dashboard.served import LAPTOP, dashboard_process, enrol_site, press, row, watched_tab
+from dashboard.served import LAPTOP, download, enrol_site, press, row, serving, watched_tab
 from voicefed.federation.wire import Address
 from voicefed.study import Study
+from voicefed_dashboard.access import RESTRICTED_TYPE
 from voicefed_server.enrolment import set_up
 from voicefed_server.identity import ServingCertificate, read_identity
 from voicefed_server.store import open_store
@@ -51,8 +52,9 @@ def team(tmp_path_factory):
         }
         file.touch(mode=0o600)
         file.write_text(tomli_w.dumps(settings))
-        with dashboard_process(folder, "--team", file) as process:
-            listening = next(line for line in process.stderr if line.startswith("Listening on"))
+        with serving("voicefed_dashboard", "--dir", folder, "--team", file) as served:
+            process = served.process
+            listening = next(line for line in process.stderr if "Listening on" in line)
             proxy.behind = int(listening.rpartition(":")[2])
             yield SimpleNamespace(address=proxy.address, provider=provider, store=store)
             ends = psutil.Process(process.pid).net_connections()
@@ -113,13 +115,14 @@ def test_a_coordinator_launches_and_invites_and_a_viewer_cannot(sign_in, team):
         expect(page.get_by_text("Run 2 is launched.")).to_be_visible()
         page.get_by_role("link", name="Audit").click()
         expect(row(page, "Audit", "run 2 (sent)")).to_contain_text(f"{COORDINATOR}launched")
+        audit = download(page, "Save as CSV")
+        assert f',{COORDINATOR},launched,"run 2 (sent)' in audit.path().read_text()
+        assert page.request.get(audit.url).headers["content-type"] == RESTRICTED_TYPE
 
         page.get_by_role("link", name="Sites").click()
         page.get_by_label("Site name").fill("west")
         press(page, "Invite")
-        with page.expect_download() as started:
-            press(page, "Download invitation")
-        invitation, events = started.value.url, team.store.events()
+        invitation, events = download(page, "Download invitation").url, team.store.events()
         assert (events[-1].actor, events[-1].action) == (COORDINATOR, "invited")
 
         with sign_in(VIEWER, "/?run=1") as viewer:

@@ -1,7 +1,6 @@
 import base64
 import io
 import json
-import shutil
 import sys
 
 import numpy as np
@@ -12,6 +11,7 @@ from PIL import Image
 from scipy import signal
 
 import voicefed
+from dashboard.served import chromium
 from voicefed import cli
 from voicefed.analysis import analysing, spectra
 from voicefed.analysis.analysing import analyze, analyze_contents
@@ -125,19 +125,14 @@ def test_with_a_model_the_report_has_its_result_and_stretches(record, tmp_path):
 
 
 def test_in_a_browser_the_report_is_text_and_prints_a_page_a_sheet(run, record, tmp_path):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not on the PATH")
-    from playwright.sync_api import sync_playwright
-
     record(f"{MARKUP}.wav", hnr=-np.inf), record("b.wav", rate=8000)
     rows = ["path,speaker_id,visit_id", f"{MARKUP}.wav,{MARKUP},{MARKUP}", f"b.wav,{MARKUP},2"]
     (tmp_path / "m.csv").write_text("\n".join(rows))
     report = tmp_path / "r.html"
     assert run("--manifest", tmp_path / "m.csv", "--html", report)[0] == 0
 
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(report.as_uri())
