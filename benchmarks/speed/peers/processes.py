@@ -69,6 +69,8 @@ def finish(*command: str | Path, folder: Path, settings: Mapping[str, str]) -> s
 def _kill(process: psutil.Process) -> None:
     with suppress(psutil.NoSuchProcess):
         process.suspend()  # so that it starts no more children
-        for child in process.children():
-            _kill(child)
-        process.kill()
+        try:
+            for child in process.children():
+                _kill(child)
+        finally:  # a second Ctrl-C must not leave it suspended
+            process.kill()
