@@ -8,7 +8,7 @@ import streamlit as st
 
 from voicefed.evaluation.report import Report
 from voicefed.results import CARD, MODEL, REPORT
-from voicefed_dashboard import export
+from voicefed_dashboard import run_files
 from voicefed_dashboard.downloads import download_button
 from voicefed_dashboard.drawing import Sheet, choose_figure
 from voicefed_dashboard.frame import showing_failures
@@ -114,13 +114,13 @@ def _show_export(result: Result) -> None:
         (
             "HTML report",
             "report.html",
-            partial(export.html_report, result.title, report, settings),
+            partial(run_files.html_report, result.title, report, settings),
             "Every tab in one file, which opens in any browser with no network.",
         ),
         (
             "All tables",
             "tables.zip",
-            partial(export.tables_zip, report, settings),
+            partial(run_files.tables_zip, report, settings),
             "Unrounded, as CSV files. Each table and figure also has its own buttons.",
         ),
         ("Model", MODEL, partial(stored, MODEL), "All that voicefed predict needs."),

@@ -44,7 +44,7 @@ class Served:
 
 @contextmanager
 def serving(*arguments, **settings):
-    """A dashboard or a console. Ctrl-C must end it cleanly, and its log must hold nothing unusual."""
+    """A dashboard or a console. Ctrl-C must end it cleanly, with nothing unusual in its log."""
     command = [sys.executable, "-m", *map(str, arguments), "--port=0", "--no-open"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, text=True, env=environment(**settings), **pipes) as process:

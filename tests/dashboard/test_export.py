@@ -14,7 +14,7 @@ from dashboard.stored_runs import build_report
 from disclosure.worlds import ONE_SITE_CLASS, publish
 from voicefed.evaluation.summary import SCREENING_AID, SYNTHETIC
 from voicefed.study import Study
-from voicefed_dashboard import export
+from voicefed_dashboard import export, run_files
 from voicefed_dashboard.pieces import Plot
 from voicefed_dashboard.sections import cohort, confusion, performance
 
@@ -24,7 +24,7 @@ CLASSES = ["healthy", "-2+3", "__proto__", "<img src=x>"]
 
 
 def tables(report):
-    archive = zipfile.ZipFile(io.BytesIO(export.tables_zip(report, SETTINGS)))
+    archive = zipfile.ZipFile(io.BytesIO(run_files.tables_zip(report, SETTINGS)))
     assert len(set(archive.namelist())) == len(archive.namelist())
     return {
         name: list(csv.DictReader(io.StringIO(archive.read(name).decode("utf-8-sig"))))
@@ -90,7 +90,7 @@ def test_a_figure_carries_its_numbers_and_its_warnings(synthetic):
 
 
 def test_every_kind_of_chart_keeps_to_the_schema_of_vega_lite():
-    pieces = [one for each in export.chapters(build_report(), SETTINGS).values() for one in each]
+    pieces = [one for each in run_files.chapters(build_report(), SETTINGS).values() for one in each]
     parts = [part for piece in pieces for part in getattr(piece, "pieces", [piece])]
     kinds = {
         str([layer.mark for layer in part.chart.layer]): part.chart
@@ -111,7 +111,7 @@ def test_a_png_opens_and_is_drawn():
 
 def test_the_html_report_holds_everything_and_names_stay_text():
     report = build_report(sites=NAMES, classes=CLASSES)
-    page = BeautifulSoup(export.html_report(NAMES[2], report, SETTINGS), "html.parser")
+    page = BeautifulSoup(run_files.html_report(NAMES[2], report, SETTINGS), "html.parser")
     assert page.title.text == page.h1.text == NAMES[2]
     assert not page.select("script, link, a, iframe")
     assert "Synthetic voices." in page.text

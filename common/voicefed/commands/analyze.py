@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from voicefed.commands.modelling import JsonOption, TaskOption, require_one_source
+from voicefed.commands.options import JsonOption, TaskOption, exit_if_refused, require_one_source
 from voicefed.terminal import show_progress
 
 
@@ -46,7 +46,4 @@ def analyze(
         write_whole(html, page.render(analysis).encode())
         typer.echo(f"The report is in {html}.", err=True)
     typer.echo("\n".join([*analysis.cautions, SCREENING_AID]), err=True)
-    if refused := len(analysis.refused):
-        total = len(analysis.answers)
-        typer.echo(f"Error: {refused} of {total} recordings were refused.", err=True)
-        raise typer.Exit(1)
+    exit_if_refused(len(analysis.refused), len(analysis.answers))

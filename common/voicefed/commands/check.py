@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from voicefed.commands.options import JsonOption
 from voicefed.terminal import show_progress
 
 
@@ -17,7 +18,7 @@ def check(
             "manifest NAME.csv, which is where the other commands look."
         ),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Report every problem in a manifest and its recordings. Fails if one would stop training."""
     from voicefed.check.checking import check_manifest

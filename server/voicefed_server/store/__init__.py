@@ -6,7 +6,8 @@ for run in store.runs():
 """
 
 from voicefed_server.store.database import StoreError
-from voicefed_server.store.reading import Store, create_store, open_store
+from voicefed_server.store.opening import create_store, open_store
+from voicefed_server.store.reading import Store
 from voicefed_server.store.summaries import Event, RoundSummary, RunState, RunSummary, SiteSummary
 
 __all__ = [
