@@ -43,9 +43,13 @@ def map_recordings(
             f"{manifest.path}: a map needs {FEWEST} recordings, and the model can score {count}.\n"
             "Add recordings."
         )
-    batches = data.whole_batches(np.arange(count), steps=True)
-    rows, parts = zip(*((rows, _embed(model.scorer, each)) for rows, each in batches), strict=True)
-    order = np.concatenate(rows).argsort()
+    rows: list[int] = []
+    parts = []
+    for chosen, batch in data.whole_batches(np.arange(count), steps=True):
+        rows.extend(chosen)
+        parts.append(_embed(model.scorer, batch))
+        observer(Progress(stage="Hearing the recordings", done=len(rows), total=count))
+    order = np.argsort(rows)
     embeddings = np.hstack([_unit_spread(torch.cat(each)) for each in zip(*parts, strict=True)])
     if not embeddings.any():
         raise CohortError(
