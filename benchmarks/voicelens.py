@@ -82,7 +82,7 @@ def percent(measured: Sequence[float | None], published: Sequence[float]) -> lis
 
 def baseline(data: Dataset, estimator: Any) -> tuple[float, float]:
     """F1 and accuracy from each recording's mean step, with a model for each task."""
-    means = np.stack([data.features(row).steps.float().mean(0) for row in range(len(data.tasks))])
+    means = np.stack([data.steps(row).float().mean(0) for row in range(len(data.tasks))])
     margins, pipeline = np.zeros(len(means)), make_pipeline(StandardScaler(), estimator)
     method = "decision_function" if isinstance(estimator, SVC) else "predict_proba"
     for task in np.unique(data.tasks):

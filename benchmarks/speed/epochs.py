@@ -81,7 +81,7 @@ def _epoch(work: str, data: Dataset, scorer: Scorer) -> Row:
             optimiser.step()
 
     random = np.random.default_rng(0)
-    taken = side_by_side({OURS: lambda: trainer.train(rows, 0, random), PLAIN: plain}, repeats=3)
+    taken = side_by_side({OURS: lambda: trainer.train(rows, 0, random), PLAIN: plain}, repeats=5)
     reduced = study.uses_cnn and gains_from_bfloat16(torch.device("cpu"))
     operations = 3 * _forward_operations(network, examples[0][0]) * data.lengths.sum()
     products = product_seconds(operations, torch.bfloat16 if reduced else torch.float32)
@@ -106,6 +106,7 @@ def _padded(batch: list[tuple[torch.Tensor, int]]) -> tuple[torch.Tensor, ...]:
 
 def _forward_operations(network: nn.Module, steps: torch.Tensor) -> float:
     """For each step of a recording. The counter cannot see into oneDNN's LSTM."""
-    with torch.backends.mkldnn.flags(enabled=False), FlopCounterMode(display=False) as counter:
+    stock = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None)
+    with stock, FlopCounterMode(display=False) as counter:
         network(steps[None], torch.tensor([len(steps)]))
     return counter.get_total_flops() / len(steps)

@@ -23,7 +23,6 @@ class FeatureCache:
         self._folder = cache_folder("features")
 
     def get(self, content: str) -> Features | None:
-        """The tensors are mapped from the file, so only the steps that are read take memory."""
         try:
             with safe_open(self._path(content), "pt") as entry:
                 task = cast(Task, entry.metadata()["task"])

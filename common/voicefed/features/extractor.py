@@ -62,7 +62,7 @@ class Extractor:
         count = len(views["mfcc"]) // FRAMES_PER_STEP
         parts = []
         if self.settings.views:
-            views["ssc"] = views["ssc"] / 1000  # kilohertz, to suit float16 and sums of squares
+            views["ssc"] /= 1000  # kilohertz, to suit float16 and sums of squares
             if self.fine_cepstra is not None:
                 views["mfcc80"] = self.fine_cepstra(piece)[: len(views["mfcc"])]
             chosen = [torch.from_numpy(views[name]) for name in self.settings.views]

@@ -83,4 +83,4 @@ def _triangles(rate: Hertz, points: int, highest: float) -> Floats:
     bins = np.arange(points // 2 + 1)[:, None]
     rising = (bins - low) / (peak - low).clip(min=1)
     falling = (high - bins) / (high - peak).clip(min=1)
-    return np.where(bins < peak, rising, falling).clip(min=0)
+    return np.asarray(np.where(bins < peak, rising, falling).clip(min=0))

@@ -54,6 +54,7 @@ class Processes:
     ) -> Process:
         """Start `python -m module`. One with `on_line` is a service, which must not end."""
         settings = dict.fromkeys(THREAD_VARIABLES, str(threads))
+        settings["OMP_WAIT_POLICY"] = "passive"  # a waiting thread must leave its core to others
         direct = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
         settings["no_proxy"] = direct if direct == "*" else f"127.0.0.1,{direct}"
         errors = self._logs / f"{len(self._all)}.log"

@@ -4,7 +4,7 @@ import json
 import re
 import socket
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date
 from functools import partial
@@ -49,11 +49,11 @@ def simulate(
             "To share one manifest among sites, use --manifest with --sites."
         )
     manifests = [read_manifest(path) for path in sites.values()]
-    observer(Progress(stage=STARTING, done=0, total=1))
-    require_distinct_sounds(manifests)
+    require_distinct_sounds(manifests, observer)
     study = study.with_classes(manifests)
     with _scratch() as scratch:
-        return _federate(sites, study, out, observer, scratch)
+        sizes = [len(manifest.recordings) for manifest in manifests]
+        return _federate(sites, sizes, study, out, observer, scratch)
 
 
 def simulate_split(
@@ -62,16 +62,17 @@ def simulate_split(
     """Like `simulate`, with one manifest's speakers dealt out to `site-1`, `site-2` and so on."""
     _require_several(sites)
     whole = read_manifest(manifest)
-    observer(Progress(stage=STARTING, done=0, total=1))
+    parts = split_by_speaker(whole, sites, study.seed, observer)
     with _scratch() as scratch:
         shares = {}
-        for number, recordings in enumerate(split_by_speaker(whole, sites, study.seed), start=1):
+        for number, recordings in enumerate(parts, start=1):
             name = f"site-{number:0{len(str(sites))}}"
             shares[name] = Share(scratch / f"{name}.csv", manifest, recordings)
             write_manifest(shares[name].file, recordings, synthetic=whole.synthetic)
         files = {name: share.file for name, share in shares.items()}
         try:
-            return _federate(files, study.with_classes([whole]), out, observer, scratch)
+            sizes = [len(part) for part in parts]
+            return _federate(files, sizes, study.with_classes([whole]), out, observer, scratch)
         except FederationError as error:
             message = str(error)
             for share in shares.values():
@@ -114,13 +115,23 @@ def _coordinator_folder(out: Path) -> Iterator[Path]:
 
 
 def _federate(
-    sites: Mapping[str, Path], study: Study, out: Path, observer: Observer, scratch: Path
+    sites: Mapping[str, Path],
+    sizes: Sequence[int],
+    study: Study,
+    out: Path,
+    observer: Observer,
+    scratch: Path,
 ) -> Report:
+    observer(Progress(stage=STARTING, done=0, total=1))
     study_file = scratch / "study.toml"
     settings = study.model_dump(mode="json", exclude_none=True)
     settings |= {key: str(file.resolve()) for key, file in study if isinstance(file, Path)}
     study_file.write_text(tomli_w.dumps(settings), encoding="utf-8")
     homes = {name: scratch / "sites" / name for name in sites}
+    # Rounded up, since the largest site works on alone once the others have answered.
+    threads = {
+        name: -(-cores() * size // sum(sizes)) for name, size in zip(sites, sizes, strict=True)
+    }
     address = free_address()
 
     with _coordinator_folder(out.resolve()) as folder, Processes(scratch) as processes:
@@ -133,9 +144,8 @@ def _federate(
         def client(name: str, command: str, file: Path) -> Process:
             on_line = _progress_of(observer, f" at {name}") if command == "run" else None
             words = (command, "--dir", homes[name], file)
-            threads = max(1, cores() // len(sites))
             return processes.start(
-                f"Site {name}", "voicefed_client", *words, threads=threads, on_line=on_line
+                f"Site {name}", "voicefed_client", *words, threads=threads[name], on_line=on_line
             )
 
         processes.finish(server("init", "--address", str(address)))

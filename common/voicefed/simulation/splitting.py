@@ -9,6 +9,7 @@ from pathlib import Path
 from voicefed.audio.threads import in_threads
 from voicefed.errors import AudioError, CohortError
 from voicefed.manifest.recording import Manifest, Recording
+from voicefed.progress import Observer, Progress, unobserved
 from voicefed.site.hearing import hear
 
 
@@ -30,7 +31,9 @@ class Share:
         return re.sub(rf"{re.escape(str(self.file))}(?:, row (\d+))?", place, message)
 
 
-def split_by_speaker(manifest: Manifest, sites: int, seed: int) -> list[tuple[Recording, ...]]:
+def split_by_speaker(
+    manifest: Manifest, sites: int, seed: int, observer: Observer = unobserved
+) -> list[tuple[Recording, ...]]:
     """Each speaker goes to one site, and the sites get like shares of each label and diagnosis."""
     first = {recording.speaker_id: recording for recording in reversed(manifest.recordings)}
     if len(first) < sites:
@@ -45,7 +48,7 @@ def split_by_speaker(manifest: Manifest, sites: int, seed: int) -> list[tuple[Re
 
     home = {r.speaker_id: i % sites for i, r in enumerate(sorted(first.values(), key=rank))}
     # A repeated sound goes where its first copy is, since a site can exclude only what it sees.
-    firsts = first_copies(manifest.recordings)
+    firsts = first_copies(manifest.recordings, observer)
     rows = list(zip(manifest.recordings, firsts, strict=True))
     return [
         tuple(r for r, first in rows if home[manifest.recordings[first].speaker_id] == site)
@@ -53,10 +56,11 @@ def split_by_speaker(manifest: Manifest, sites: int, seed: int) -> list[tuple[Re
     ]
 
 
-def require_distinct_sounds(manifests: Sequence[Manifest]) -> None:
+def require_distinct_sounds(manifests: Sequence[Manifest], observer: Observer = unobserved) -> None:
     """One sound at two sites could be trained on and scored in the same fold."""
     rows = [(manifest.path, each) for manifest in manifests for each in manifest.recordings]
-    for (path, recording), first in zip(rows, first_copies([r for _, r in rows]), strict=True):
+    firsts = first_copies([recording for _, recording in rows], observer)
+    for (path, recording), first in zip(rows, firsts, strict=True):
         if rows[first][0] != path:
             raise CohortError(
                 f"{path}, row {recording.row}: the same audio as {rows[first][0]}, row "
@@ -64,10 +68,13 @@ def require_distinct_sounds(manifests: Sequence[Manifest]) -> None:
             )
 
 
-def first_copies(recordings: Sequence[Recording]) -> list[int]:
+def first_copies(recordings: Sequence[Recording], observer: Observer) -> list[int]:
     """For each recording, the position of the first with its sound. Sites reuse the decoding."""
     firsts: dict[str, int] = {}
-    return [
-        index if isinstance(entry, AudioError) else firsts.setdefault(entry.heard.sound, index)
-        for index, (_, entry) in enumerate(in_threads(hear, recordings))
-    ]
+    found = []
+    for index, (_, entry) in enumerate(in_threads(hear, recordings)):
+        found.append(
+            index if isinstance(entry, AudioError) else firsts.setdefault(entry.heard.sound, index)
+        )
+        observer(Progress(stage="Reading recordings", done=index + 1, total=len(recordings)))
+    return found

@@ -2,29 +2,28 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import torch
-from torch.nn.utils.rnn import pad_sequence
 
 from voicefed.batching import by_length
 from voicefed.errors import CohortError
 from voicefed.evaluation.tallies import RESAMPLES
 from voicefed.features.cache import FeatureCache
-from voicefed.features.extractor import Extractor, Features
+from voicefed.features.extractor import Extractor
 from voicefed.federation.requests import Cohort
 from voicefed.manifest.recording import Recording
 from voicefed.models.head import AGE_SEX_WIDTH, encode_age_sex
 from voicefed.models.scorer import Batch
 from voicefed.site.hearing import Entry
 from voicefed.site.inclusion import Excluded
+from voicefed.site.spool import Spool
 from voicefed.study import Study
 from voicefed.units import LABELS, TASKS, Floats, Integers, Mask, Task
 
 VALIDATION = 0.15  # share of speakers that early stopping judges by
 SCORING_STEPS = 4096  # per batch
-OPEN_ENTRIES = 20_000  # Linux lets a process map 65,530 regions
 
 
 class Dataset:
@@ -44,8 +43,7 @@ class Dataset:
             "task", (entry.recording for entry, task in entries if task not in cohort.tasks)
         )
         self.entries = [entry for entry, _ in kept]
-        self.extractor, self._cache, self._study = extractor, FeatureCache(extractor), study
-        self.features = lru_cache(OPEN_ENTRIES)(self._read)
+        self.extractor, self._study = extractor, study
 
         self.recordings = recordings = [entry.recording for entry in self.entries]
         self.sounds = [entry.heard.sound for entry in self.entries]
@@ -66,20 +64,23 @@ class Dataset:
         self.age_sex = torch.empty(len(kept), AGE_SEX_WIDTH)
         self.summaries = torch.empty(len(kept), extractor.settings.summary_width)
         self.lengths = np.zeros(len(kept), np.int64)
-        for row, recording in enumerate(recordings):
-            features = self.features(row)
+        self._spool, cache = Spool(extractor.settings.step_width), FeatureCache(extractor)
+        for row, entry in enumerate(self.entries):
+            if (features := cache.get(entry.content)) is None:
+                raise CohortError("The feature cache was cleared during the run. Start it again.")
+            self._spool.append(features.steps)
             self.summaries[row], self.lengths[row] = features.summary, len(features.steps)
-            self.age_sex[row] = torch.from_numpy(encode_age_sex(recording))
+            self.age_sex[row] = torch.from_numpy(encode_age_sex(entry.recording))
+
+    def steps(self, row: int) -> torch.Tensor:
+        return self._spool.padded([row], [slice(None)])[0][0]
 
     def batch(self, rows: Integers, *, steps: Sequence[slice] | None) -> Batch:
         """`steps` gives the stretch of each recording to read; None reads none."""
         if steps is None:
             padded, lengths = torch.empty(len(rows), 0, 0), [0] * len(rows)
         else:
-            read = [
-                self.features(int(row)).steps[part] for row, part in zip(rows, steps, strict=True)
-            ]
-            padded, lengths = pad_sequence(read, batch_first=True), [len(each) for each in read]
+            padded, lengths = self._spool.padded(rows.tolist(), steps)
         tasks = torch.from_numpy(self.tasks[rows])
         return Batch(self.summaries[rows], padded, torch.tensor(lengths), tasks, self.age_sex[rows])
 
@@ -107,11 +108,6 @@ class Dataset:
         for row, recording in enumerate(self.recordings):
             weights[row, 1:] = drawn[recording.speaker_id]
         return weights
-
-    def _read(self, row: int) -> Features:
-        if (features := self._cache.get(self.entries[row].content)) is None:
-            raise CohortError("The feature cache was cleared during the run. Start the run again.")
-        return features
 
 
 def class_of(recording: Recording, study: Study) -> int:

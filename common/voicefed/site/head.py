@@ -8,46 +8,57 @@ from voicefed.federation.requests import HeadGradient
 from voicefed.models.scaling import Scaling, balancing_weights
 from voicefed.models.scorer import Scorer
 from voicefed.site.dataset import Dataset
-from voicefed.units import TASKS, Floats
+from voicefed.units import TASKS, Floats, Integers
+
+ROWS = 512  # recordings at a time, so that no second copy of a site's summaries is ever held
 
 
 class HeadProblem:
     """The recordings of one task, arranged so that all models cost two matrix products."""
 
     def __init__(self, data: Dataset, task: int) -> None:
-        self.task = task
+        self.data, self.task = data, task
         rows = np.flatnonzero(data.tasks == task)
-        self.folds, self.labels, self.classes = (
-            torch.from_numpy(column[rows]) for column in (data.folds, data.labels, data.classes)
-        )
+        self.parts = [rows[start : start + ROWS] for start in range(0, len(rows), ROWS)]
         # Centred here and shifted to each model's mean later, to keep float32's precision.
-        self.centred = data.summaries[rows]
-        self.centre = self.centred.sum(0) / max(len(rows), 1)
-        self.centred -= self.centre
+        self.centre = torch.from_numpy(data.tasks == task).float() @ data.summaries
+        self.centre /= max(len(rows), 1)
 
     def gradient(self, scaling: dict[str, Tensor], weights: Tensor, *, targets: bool) -> Tensor:
         """Of half the weighted squared error, for `weights` of [model, feature, column]."""
-        models = len(weights)
         deviation = scaling["summary_deviation"][:, self.task, :, None]
         shift = self.centre - scaling["summary_mean"][:, self.task]
         unscaled = weights[:, :-1] / deviation
-        scores = torch.einsum("nf,mfc->nmc", self.centred, unscaled)
-        scores += torch.einsum("mf,mfc->mc", shift, unscaled) + weights[:, -1]
-
-        importance = torch.zeros_like(scores)
-        importance[..., 0] = balancing_weights(scaling["label_counts"][:, self.task]).T[self.labels]
-        known = self.classes >= 0
-        by_class = balancing_weights(scaling["class_counts"][:, self.task]).T
-        importance[known, :, 1:] = by_class[self.classes[known]][..., None]
-        importance *= (self.folds[:, None] != torch.arange(models))[..., None]
-        if targets:
-            scores[..., 0] -= (2 * self.labels - 1)[:, None]
-            scores[known, :, 1 + self.classes[known]] -= 1
-
-        errors = importance * scores
-        bias = errors.sum(0)[:, None]
-        slopes = torch.einsum("nf,nmc->mfc", self.centred, errors)
+        offsets = torch.einsum("mf,mfc->mc", shift, unscaled) + weights[:, -1]
+        columns = unscaled.transpose(0, 1).flatten(1)
+        slopes, bias = torch.zeros_like(columns), torch.zeros_like(offsets)
+        for rows in self.parts:
+            centred = self.data.summaries.index_select(0, torch.from_numpy(rows)).sub_(self.centre)
+            scores = (centred @ columns).view(len(rows), *offsets.shape) + offsets
+            errors = self._errors(rows, scores, scaling, targets=targets)
+            slopes.addmm_(centred.T, errors.flatten(1))
+            bias += errors.sum(0)
+        slopes, bias = slopes.view(-1, *offsets.shape).transpose(0, 1), bias[:, None]
         return torch.cat([(slopes + shift[..., None] * bias) / deviation, bias], dim=1)
+
+    def _errors(
+        self, rows: Integers, scores: Tensor, scaling: dict[str, Tensor], *, targets: bool
+    ) -> Tensor:
+        """[recording, model, column], weighted by class, and zero where a model holds one out."""
+        data = self.data
+        folds, labels, classes = (
+            torch.from_numpy(column[rows]) for column in (data.folds, data.labels, data.classes)
+        )
+        importance = torch.zeros_like(scores)
+        importance[..., 0] = balancing_weights(scaling["label_counts"][:, self.task]).T[labels]
+        known = classes >= 0
+        by_class = balancing_weights(scaling["class_counts"][:, self.task]).T
+        importance[known, :, 1:] = by_class[classes[known]][..., None]
+        importance *= (folds[:, None] != torch.arange(scores.shape[1]))[..., None]
+        if targets:
+            scores[..., 0] -= (2 * labels - 1)[:, None]
+            scores[known, :, 1 + classes[known]] -= 1
+        return importance * scores
 
 
 def head_gradient(problems: list[HeadProblem], scorer: Scorer, request: HeadGradient) -> Floats:

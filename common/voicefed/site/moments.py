@@ -37,7 +37,7 @@ def sum_moments(data: Dataset, scorer: Scorer) -> Floats:
     sums = layout.zeros()
     for row, cell in enumerate(zip(data.folds, data.tasks, strict=True)):
         summary = data.summaries[row].double().numpy()
-        steps = data.features(row).steps.double().numpy()
+        steps = data.steps(row).double().numpy()
         age_sex = data.age_sex[row].double().numpy()
         sums["summary"][cell] += (summary, summary**2)
         sums["steps"][cell] += (steps.mean(0), (steps**2).mean(0))  # each recording counts once

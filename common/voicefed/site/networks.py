@@ -25,7 +25,7 @@ def train_round(data: Dataset, template: Scorer, request: Train, rules: Disclosu
     part, study = part_of(request.network), template.study
     size = sum(tensor.numel() for tensor in template.tensors([part])) if request.learn else 0
     layout = train_layout(len(request.folds), size)
-    vector: Floats = np.zeros(layout.length, request.dtype)  # type: ignore[assignment]
+    vector: Floats = np.zeros(layout.length, request.dtype)
     answer, abandoned = layout.unpack(vector), threading.Event()
 
     def train_model(index: int) -> None:

@@ -17,7 +17,7 @@ from voicefed.site.dataset import Dataset
 from voicefed.units import Integers
 
 LONGEST = 100  # steps; a longer recording trains on a random stretch in each epoch
-SORTED_BATCHES = 8  # recordings are sorted by length within runs of this many batches
+SORTED_BATCHES = 32  # recordings are sorted by length within runs of this many batches
 LEAST_RATE = 1e-3  # of the learning rate, at the end of a cosine
 
 

@@ -14,7 +14,7 @@ class SelfAttention(nn.Module):
         self.out_proj = nn.Linear(width, width)
 
     def forward(self, frames: Tensor, count: int | None = None) -> Tensor:
-        """`frames` is [clips, frames, width], of which those after the first `count` are padding."""
+        """`frames` is [clips, frames, width], and padding after the first `count`."""
         query, key, value = (
             project(frames).unflatten(-1, (-1, HEAD_WIDTH)).transpose(1, 2)
             for project in (self.q_proj, self.k_proj, self.v_proj)

@@ -84,7 +84,7 @@ class Whisper(Encoder):
     def tuned_for(self, device: torch.device) -> Self:
         """In bfloat16 the block moves no score by 0.01. The stem would move some by 0.05."""
         tuned = copy.deepcopy(self).to(device)
-        if device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        if device.type != "cpu" or not torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
             return tuned
         tuned.conv1.use_onednn()
         tuned.conv2.use_onednn()
