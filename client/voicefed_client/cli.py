@@ -76,7 +76,10 @@ def run(
     manifest: Annotated[Path, typer.Argument(envvar=MANIFEST_VARIABLE, readable=False)],
     mapping: Mapping = None,
     log_format: Annotated[
-        LogFormat, typer.Option(envvar="VOICEFED_CLIENT_LOG_FORMAT", help="The form of the log.")
+        LogFormat,
+        typer.Option(
+            case_sensitive=False, envvar="VOICEFED_CLIENT_LOG_FORMAT", help="The form of the log."
+        ),
     ] = LogFormat.TEXT,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
@@ -157,17 +160,21 @@ def reject(study: Hash, folder: Folder = DEFAULT_FOLDER) -> None:
 
 @app.command()
 def forget(
-    speaker: str,
+    speaker: Annotated[str | None, typer.Argument()] = None,
     manifest: Annotated[Path | None, typer.Option(envvar=MANIFEST_VARIABLE, help=LAST_USED)] = None,
     mapping: Mapping = None,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
-    """Exclude a speaker from now on, purge their features, and list the runs that used them."""
+    """Exclude a speaker from now on, purge their features, and list the runs that used them.
+
+    Without SPEAKER it asks, which keeps the id out of the shell's history and sudo's log.
+    """
     from voicefed_client import forgetting
     from voicefed_client.approvals import SHORT
     from voicefed_client.holdings import Source
 
     with Ledger(folder) as ledger:
+        speaker = typer.prompt("Speaker id", err=True) if speaker is None else speaker
         done = forgetting.forget(ledger, speaker, Source(manifest, mapping) if manifest else None)
     print(f"The speaker is excluded from now on. Cached files purged: {done.purged}.")
     print("These runs used them:" if done.runs else "No run used them.")

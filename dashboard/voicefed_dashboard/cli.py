@@ -51,7 +51,12 @@ def dashboard(
         ),
     ] = "127.0.0.1",
     log_format: Annotated[
-        LogFormat, typer.Option(envvar="VOICEFED_DASHBOARD_LOG_FORMAT", help="The form of the log.")
+        LogFormat,
+        typer.Option(
+            case_sensitive=False,
+            envvar="VOICEFED_DASHBOARD_LOG_FORMAT",
+            help="The form of the log.",
+        ),
     ] = LogFormat.TEXT,
 ) -> None:
     """Watch and control a coordinator in the browser, by a secret link or a team's sign-in.

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from random import Random
 
 import numpy as np
@@ -16,18 +17,27 @@ import safetensors.numpy
 from sqlalchemy import select
 
 from coordinator import faults
+from coordinator.databases import HAS_POSTGRES, database_options, postgres_url
 from coordinator.deployment import MARKERS, deploy
 from federation.federation_rig import environment, eventually, everything_in, refusal
+from voicefed.errors import VoicefedError
 from voicefed.manifest.reading import read_manifest
 from voicefed.progress import unobserved
 from voicefed.study import read_study
-from voicefed_server.store import tables
+from voicefed_server import health
+from voicefed_server.store import open_store, tables
 
 
 @pytest.fixture(scope="module")
 def deployment(tmp_path_factory):
     with deploy(tmp_path_factory.mktemp("deployment")) as deployment:
         yield deployment
+
+
+@pytest.fixture
+def database():
+    with postgres_url() if HAS_POSTGRES else nullcontext() as url:
+        yield url
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +166,29 @@ def test_cancel_frees_the_coordinator_from_a_stalled_run(deployment, good_run):
 
 def test_a_sites_failure_gives_its_name_a_cause_and_a_fix(deployment, failed_run):
     assert "Site south cannot use one of its recordings.\nAsk the site" in failed_run
-    assert MARKERS["path"] in (deployment.root / "south" / "site.log").read_text()
+    south = deployment.root / "south"
+    assert MARKERS["path"] in (south / "last-error.txt").read_text()
+    for log in (south / "site.log", south / "terminal.txt"):
+        assert "A recording cannot be used; `voicefed-client check` names it" in log.read_text()
+        assert not any(marker in log.read_text() for marker in MARKERS.values())
+
+
+def test_health_needs_an_answer_and_a_manifest(deployment, good_run, monkeypatch):
+    eventually(lambda: (deployment.root / "north" / "pulse").exists())
+    assert deployment.server("health") == deployment.client("north", "health") == "ok\n"
+    monkeypatch.setattr(health, "ANSWER_SECONDS", 0.1)
+    deployment.processes["coordinator"].send_signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(VoicefedError, match="does not answer"):
+            health.require_healthy(deployment.folder)
+    finally:
+        deployment.processes["coordinator"].send_signal(signal.SIGCONT)
+    manifest = deployment.manifests["north"]
+    moved = manifest.rename(manifest.with_suffix(".moved"))
+    try:
+        assert "mounted" in deployment.client("north", "health", expect=refusal)
+    finally:
+        moved.rename(manifest)
 
 
 def test_no_path_speaker_or_diagnosis_text_leaves_a_site(deployment, good_run, failed_run):
@@ -169,6 +201,32 @@ def test_no_path_speaker_or_diagnosis_text_leaves_a_site(deployment, good_run, f
         assert marker.encode() not in messages
         assert marker.encode() not in coordinator
         assert marker not in failed_run
+
+
+def test_sites_carry_on_with_a_restored_coordinator(deployment, good_run, failed_run, database):
+    """From SQLite to PostgreSQL where there is one, and back, each time while it serves."""
+    root, model = deployment.root, deployment.store.files(good_run)
+    sites = [deployment.processes[name] for name in deployment.manifests]
+    for number, options in enumerate([database_options(database, root / "password"), []]):
+        deployment.server("backup", backup := root / f"backup-{number}.zip")
+        deployment.kill("coordinator")
+        assert "is not running" in deployment.server("health", expect=refusal)
+        eventually(lambda: not (root / "north" / "pulse").exists())
+        assert "not in touch" in deployment.client("north", "health", expect=refusal)
+        deployment.store.database.engine.dispose()
+        deployment.folder.rename(root / f"lost-{number}")
+        assert "these sites: north, south." in deployment.server("restore", backup, *options)
+        deployment.serve()
+        deployment.store = open_store(deployment.folder)
+        eventually(lambda: all((root / name / "pulse").exists() for name in deployment.manifests))
+        if number == 0:
+            run = deployment.outcome(deployment.approve(deployment.launch()))
+            assert run.state == "finished", run.error
+    assert deployment.store.files(good_run) == model
+    delivered = root / "north" / "results" / f"run-{run.id}" / "model.safetensors"
+    assert eventually(delivered.exists)
+    assert delivered.read_bytes() == deployment.store.files(run.id)["model.safetensors"]
+    assert [site.poll() for site in sites] == [None, None]
 
 
 def test_sigterm_pauses_a_run_and_then_sites_say_that_no_one_answers(deployment, good_run):
@@ -185,6 +243,16 @@ def test_sigterm_pauses_a_run_and_then_sites_say_that_no_one_answers(deployment,
     with socket.create_server(deployment.address):
         assert "another program has that port" in deployment.server("serve", expect=refusal)
     assert deployment.store.run(good_run).state == "finished"
+
+
+def test_a_manifest_that_stops_a_site_from_starting_stays_out_of_its_log(deployment):
+    deployment.kill("north")
+    broken = deployment.root / "broken.csv"
+    broken.write_text("path,speaker_id,label\n{path}.wav,{speaker},{diagnosis}".format(**MARKERS))
+    said = deployment.client("north", "run", broken, expect=refusal)
+    assert "The manifest cannot be used" in said
+    assert not any(marker in said for marker in MARKERS.values())
+    assert MARKERS["diagnosis"] in (deployment.root / "north" / "last-error.txt").read_text()
 
 
 @pytest.mark.parametrize("words", ["server --help", "client --help", "server runs", "server sites"])

@@ -80,9 +80,9 @@ def read_settings(path: Path, known: dict[str, click.Parameter]) -> dict[str, st
     return settings
 
 
-def _as_typed(value: object, kind: click.ParamType, folder: Path) -> str:
+def _as_typed(value: object, kind: "click.ParamType[object]", folder: Path) -> str:
     wants_text = isinstance(kind, click.Path | click.types.StringParamType)
-    if wants_text and not (isinstance(value, str) and value.strip() and value.isprintable()):
+    if wants_text and not (isinstance(value, str) and value.strip() and min(value) >= " "):
         raise click.BadParameter("it must be one line of text, in quotes.")
     text = str(value).strip()
     if isinstance(kind, click.Path):

@@ -68,7 +68,10 @@ def serve(
         ),
     ] = 600,
     log_format: Annotated[
-        LogFormat, typer.Option(envvar="VOICEFED_SERVER_LOG_FORMAT", help="The form of the log.")
+        LogFormat,
+        typer.Option(
+            case_sensitive=False, envvar="VOICEFED_SERVER_LOG_FORMAT", help="The form of the log."
+        ),
     ] = LogFormat.TEXT,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
