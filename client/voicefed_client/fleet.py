@@ -37,8 +37,8 @@ from google.protobuf.message import Message as Proto
 
 from voicefed.errors import FederationError
 from voicefed.federation import wire
+from voicefed.federation.parcel import Arrival, Parcel
 from voicefed.federation.service import FaultLog
-from voicefed.federation.wire import Parcel
 from voicefed_client.trust import TIMEOUT_SECONDS, RevokedError, refusal, tls_context
 
 P = TypeVar("P", bound=Proto)
@@ -180,7 +180,7 @@ class Fleet:
         ) as response:
             response.raise_for_status()
             try:
-                arrival = wire.Arrival(response.headers, limit)
+                arrival = Arrival(response.headers, limit)
                 for piece in response.iter_raw():
                     arrival.add(piece)
             except (OverflowError, ValueError) as error:

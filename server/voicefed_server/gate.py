@@ -13,7 +13,8 @@ from starlette.types import Receive, Scope, Send
 
 from voicefed.federation import wire
 from voicefed.federation.consent import FILES_PATH, NOTICES_PATH
-from voicefed.federation.wire import HOLD_SECONDS, Parcel
+from voicefed.federation.parcel import Arrival, Parcel
+from voicefed.federation.wire import HOLD_SECONDS
 from voicefed_server.board import Board
 from voicefed_server.enrolment import accept_enrolment
 from voicefed_server.link import HEARTBEAT, Link, Node
@@ -161,7 +162,7 @@ class Gate:
 
 async def _read(request: Request, limit: int) -> Parcel:
     try:
-        arrival = wire.Arrival(request.headers, limit)
+        arrival = Arrival(request.headers, limit)
         async with asyncio.timeout(STALL_SECONDS) as deadline:
             async for piece in request.stream():
                 arrival.add(piece)

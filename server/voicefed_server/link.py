@@ -45,7 +45,8 @@ from google.protobuf.message import DecodeError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from voicefed.federation.wire import BAD_REPLY, PAYLOAD, RECORD, VALUES, Parcel, reply_id
+from voicefed.federation.parcel import Parcel
+from voicefed.federation.wire import BAD_REPLY, PAYLOAD, RECORD, VALUES, reply_id
 
 HEARTBEAT = Parcel(SendNodeHeartbeatResponse(success=True).SerializeToString())
 

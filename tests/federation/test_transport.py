@@ -23,6 +23,7 @@ from federation.federation_rig import eventually, everything_in
 from federation.rounds_rig import COHORT, PAIR, connect, payload_of, reply, started_rig, status_of
 from voicefed.errors import AudioError, FederationError
 from voicefed.federation import wire
+from voicefed.federation.parcel import ENVELOPE_HEADER, PIECE, Arrival, Parcel
 from voicefed.federation.requests import OwnFigures, Survey
 from voicefed.federation.wire import free_address
 from voicefed_client.enrolment import read_key, read_membership
@@ -100,9 +101,9 @@ def test_a_push_brings_the_next_instruction_so_that_a_round_is_one_call(rig, mon
 @settings(derandomize=True)
 @given(st.binary(), st.binary(), st.integers(1, 9))
 def test_a_parcel_arrives_whole_however_it_is_cut(envelope, attachment, cut):
-    parcel, body = wire.Parcel(envelope, attachment), envelope + attachment
+    parcel, body = Parcel(envelope, attachment), envelope + attachment
     assert b"".join(parcel.pieces()) == body
-    arrival = wire.Arrival(parcel.headers, len(body))
+    arrival = Arrival(parcel.headers, len(body))
     for start in range(0, len(body), cut):
         arrival.add(body[start : start + cut])
     assert arrival.parcel() == parcel
@@ -116,7 +117,7 @@ def test_a_wrong_size_of_envelope_is_refused(rig, monkeypatch, size):
     instruction = rig.a.pull()
 
     def announce(request):
-        request.headers[wire.ENVELOPE_HEADER] = size
+        request.headers[ENVELOPE_HEADER] = size
 
     with monkeypatch.context() as patch:
         patch.setitem(rig.a.fleet.client.event_hooks, "request", [announce])
@@ -279,7 +280,7 @@ def test_an_upload_is_written_in_pieces_so_that_a_slow_line_meets_no_timeout(rig
     )
     rig.a.sum = rig.b.sum = lambda request: np.ones(request.length)
     assert (rig.finish(rig.ask(Survey(length=100_000))) == 2).all()
-    assert max(sizes) == wire.PIECE
+    assert max(sizes) == PIECE
 
 
 def test_a_site_that_is_online_but_never_answers_ends_the_run(rig, monkeypatch):

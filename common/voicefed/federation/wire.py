@@ -1,10 +1,9 @@
 """What a coordinator and its sites must agree on, beyond the requests themselves."""
 
 import hashlib
-import io
 import re
 import socket
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from datetime import datetime
 from importlib.metadata import version
 from typing import Annotated, Literal, NamedTuple, Self
@@ -21,8 +20,6 @@ ACTIVATE_PATH = "/v1/fleet/activate-node"  # these four are calls of Flower's Fl
 HEARTBEAT_PATH = "/v1/fleet/send-node-heartbeat"
 PULL_PATH = "/v1/fleet/pull-messages"
 PUSH_PATH = "/v1/fleet/push-messages"  # answered as a pull is, so that a round is one trip
-ENVELOPE_HEADER = "voicefed-envelope"  # the size of a body's envelope, if an attachment follows
-PIECE = 2**18  # bytes of a body, sent at a time
 
 INVITATION_SUFFIX = ".invitation"
 DEFAULT_PORT = 9443
@@ -125,55 +122,6 @@ class Instruction(NamedTuple):
     step: str  # a Step of `masking`, as JSON
     request: str  # this and `values` come from `encode_request`; empty if the step needs none
     values: bytes
-
-
-class Parcel(NamedTuple):
-    """The body of a call or of its answer.
-
-    A message's vector follows its Fleet envelope as an attachment, since protobuf would copy it
-    several times at each end.
-    """
-
-    envelope: bytes = b""
-    attachment: bytes = b""
-
-    @property
-    def headers(self) -> dict[str, str]:
-        length = {"content-length": str(len(self.envelope) + len(self.attachment))}
-        return length | ({ENVELOPE_HEADER: str(len(self.envelope))} if self.attachment else {})
-
-    def pieces(self) -> Iterator[bytes]:
-        """A timeout is of one write, and TLS keeps a copy of each, so none may be long."""
-        for part in self:
-            yield from (part[start : start + PIECE] for start in range(0, len(part), PIECE))
-
-
-class Arrival:
-    """A parcel as its pieces come.
-
-    Raises `OverflowError` past `limit` bytes, and `ValueError` for headers that make no sense.
-    """
-
-    def __init__(self, headers: Mapping[str, str], limit: int) -> None:
-        self._limit, self._size = limit, 0
-        self._split = int(headers.get(ENVELOPE_HEADER, limit))
-        if self._split < 0:
-            raise ValueError("its envelope has a negative size")
-        # With all its room from the start, the attachment is never moved or copied again.
-        room = min(int(headers.get("content-length", 0)), limit) - self._split
-        self._envelope, self._attachment = io.BytesIO(), io.BytesIO(bytes(max(room, 0)))
-
-    def add(self, piece: bytes) -> None:
-        cut = max(self._split - self._size, 0)
-        self._size += len(piece)
-        if self._size > self._limit:
-            raise OverflowError(f"it is larger than {self._limit:,} bytes")
-        self._envelope.write(piece[:cut])
-        self._attachment.write(piece[cut:])
-
-    def parcel(self) -> Parcel:
-        self._attachment.truncate()
-        return Parcel(self._envelope.getvalue(), self._attachment.getvalue())
 
 
 def reply_id(message_id: str) -> str:
