@@ -34,7 +34,7 @@ def protect_report(exact: Report, holders: Holders) -> Report:
     rules = strictest_rules(sites.values())
     repeats = visits_per_speaker(exact.counts)
 
-    screened = _settle(_phase(exact.screening, [*sites.values()], holders.labels), count_exposed)
+    screened, _ = _settle(_phase(exact.screening, [*sites.values()], holders.labels), count_exposed)
     table = _published(screened)
     screening, counts, gain = exact.screening, exact.counts, exact.gain_over_age_sex
     if screened.rounded:
@@ -55,11 +55,12 @@ def protect_report(exact: Report, holders: Holders) -> Report:
 
         # Exact rows of the diagnosis would add up to a rounded row of the screening.
         tied = [row for row in range(len(diagnosis.classes)) if min(row, 1) in screened.rounded]
-        diagnosed = _settle(_phase(diagnosis, [*sites.values()], holders.classes, tied), exposed)
-        if exposed(diagnosed):
+        phase = _phase(diagnosis, [*sites.values()], holders.classes, tied)
+        diagnosed, left = _settle(phase, exposed)
+        if left:
             sites = {n: site.model_copy(update={"diagnosis": None}) for n, site in sites.items()}
             phase = _phase(diagnosis, [*sites.values()], holders.classes, tied)
-            diagnosed = _settle(phase, exposed)
+            diagnosed, _ = _settle(phase, exposed)
         if diagnosed.rounded:
             published = _published(diagnosed)
             diagnosis = diagnosis_from(published, diagnosed.rounded, repeats, diagnosis)
@@ -120,8 +121,8 @@ def _phase(
     return Phase(tables, np.array(whole.confusion, float), holders, rows)
 
 
-def _settle(phase: Phase, exposed: Callable[[Phase], int]) -> Phase:
-    """Round one more row at a time, the one that helps most, until no cell is exposed."""
+def _settle(phase: Phase, exposed: Callable[[Phase], int]) -> tuple[Phase, int]:
+    """Round the row that helps most, again and again. Gives also the cells still exposed."""
     left = exposed(phase)
     while left:
         rows = np.argsort(phase.whole.sum(1), kind="stable").tolist()
@@ -132,9 +133,14 @@ def _settle(phase: Phase, exposed: Callable[[Phase], int]) -> Phase:
         ]
         if not choices:
             break
-        left, best = min((exposed(each), index) for index, each in enumerate(choices))
-        phase = choices[best]
-    return phase
+        counts = []
+        for choice in choices:
+            counts.append(exposed(choice))
+            if not counts[-1]:  # none can do better, and each count is many linear programmes
+                break
+        left = min(counts)
+        phase = choices[counts.index(left)]
+    return phase, left
 
 
 def _published(phase: Phase) -> Table:
