@@ -12,7 +12,6 @@ from starlette.websockets import WebSocketClose
 from voicefed_dashboard.roles import Person, introduce
 from voicefed_dashboard.team import LOOPBACK
 
-HEALTH = "/healthz"
 RESTRICTED_TYPE = "application/vnd.voicefed.restricted"  # of a download that no viewer may have
 REFUSAL = (
     "This page needs its secret.\n"
@@ -42,8 +41,6 @@ class Guard(ABC):
 
         if scope["type"] == "lifespan":
             await self.app(scope, receive, send)
-        elif scope["type"] == "http" and scope["path"] == HEALTH:
-            await PlainTextResponse("ok\n")(scope, receive, guarded)
         else:
             await self.choose(HTTPConnection(scope))(scope, receive, guarded)
 
