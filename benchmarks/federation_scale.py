@@ -18,6 +18,8 @@ SITES, MANY = (3, 10, 30), 200
 SMALL, LARGE = 300_000, 4_000_000  # values
 ROUNDS = {SMALL: 15, LARGE: 4}
 ROUND_TRIP = 0.05  # seconds
+VALUE_BYTES = 8  # to a site and back
+GIGABIT = 125e6  # bytes a second
 IDLE_SECONDS, IDLE_PERCENT = 20, 2
 LONG_RUN, CREEP = 500, 20e6  # rounds, and the bytes that a process may gain in the last 400
 
@@ -56,7 +58,8 @@ def extended(costs: dict[tuple[int, int], Cost]) -> Iterator[list[str]]:
     for length in ROUNDS:
         pairs = zip(costs[fewer, length], costs[more, length], strict=True)
         cost = Cost(*(b + max(b - a, 0) * (MANY - more) / (more - fewer) for a, b in pairs))
-        yield [str(MANY), f"{length:,}", *cost.cells()]
+        traffic = VALUE_BYTES * length * MANY
+        yield [str(MANY), f"{length:,}", *cost.cells(), _mb(traffic), f"{traffic / GIGABIT:.0f} s"]
 
 
 def by_distance() -> Iterator[list[str]]:
@@ -70,7 +73,12 @@ def by_distance() -> Iterator[list[str]]:
                 taken.append(statistics.median(federation.rounds(SMALL, ROUNDS[SMALL])))
             traffic = line.carried / (2 * ROUNDS[SMALL])
         name = f"{sites}, with a quorum" if quorum else str(sites)
-        yield [name, *map(_ms, taken), _mb(traffic, 1), f"{traffic / (8 * SMALL * sites):.3f}"]
+        yield [
+            name,
+            *map(_ms, taken),
+            _mb(traffic, 1),
+            f"{traffic / (VALUE_BYTES * SMALL * sites):.3f}",
+        ]
 
 
 def by_time(memory: list[tuple[float, float]]) -> Iterator[list[str]]:
@@ -118,7 +126,7 @@ def main() -> None:
     print_table(["Rounds", "A round", *COST[2:]], by_time(memory))
     idle = idle_percent()
     print_table(["Sites", "An idle coordinator"], [[str(SITES[-1]), f"{idle}% of a core"]])
-    print_table(["Sites", "Values", *COST], extended(costs))
+    print_table(["Sites", "Values", *COST, "Traffic", "At 1 Gbit/s"], extended(costs))
     if any(last - first > CREEP for first, last in zip(memory[0], memory[-1], strict=True)):
         sys.exit(f"A process gained over {_mb(CREEP)} after its first 100 rounds.")
     if idle > IDLE_PERCENT:
