@@ -27,7 +27,7 @@ from cryptography.hazmat.primitives.serialization import (
 from voicefed.federation.wire import Address, free_address
 from voicefed.simulation.processes import THREAD_VARIABLES, cores
 
-ROUNDS = 4  # after one to warm up
+ROUNDS = 3  # after one to warm up
 OFFLINE = {
     "FLWR_TELEMETRY_ENABLED": "0",
     "FLWR_DISABLE_UPDATE_CHECK": "1",
