@@ -28,8 +28,8 @@ from voicefed.federation.local import LocalFederation
 from voicefed.models.scorer import Scorer
 from voicefed.progress import Progress
 from voicefed.simulation.splitting import split_by_speaker
-from voicefed.site.trainer import Trainer
 from voicefed.site.site import Site
+from voicefed.site.trainer import Trainer
 from voicefed.study import Study, parse_study
 from voicefed.training.resolution import resolve
 from voicefed.training.run import run_study
@@ -102,10 +102,10 @@ def cost(name: str, options: argparse.Namespace) -> dict[str, str]:
     optimiser = torch.optim.Adam(network.parameters(), 1e-6, fused=True)
     for column in ("scoring", "training, float32", "training"):
         network.train(column != "scoring")
-        network.reduced_precision, times = column == "training", []
+        reduced, times = torch.autocast("cpu", enabled=column == "training"), []
         for _ in range(3):
             start = time.process_time()
-            with torch.set_grad_enabled(network.training):
+            with torch.set_grad_enabled(network.training), reduced:
                 logits = network(steps, torch.full([BATCH], STEPS))
             if network.training:
                 optimiser.zero_grad()

@@ -9,11 +9,9 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from unittest.mock import patch
 
-import torch
 import torchaudio
 from torch import Tensor, nn
 
-from voicefed.device import gains_from_bfloat16
 from voicefed.features.handcrafted import WIDTHS, FineCepstra
 from voicefed.models.screener import present_steps
 from voicefed.study import CnnSettings, NetworkSettings
@@ -25,14 +23,11 @@ group_norm = partial(nn.GroupNorm, 8)
 class Peer(nn.Module):
     def __init__(self, _: int, classes: int, shape: CnnSettings, settings: NetworkSettings) -> None:
         super().__init__()
-        self.reduced_precision = shape.reduced_precision
         self.network = self.build(classes)
 
     def forward(self, steps: Tensor, lengths: Tensor) -> Tensor:
         steps = steps * present_steps(steps, lengths)[..., None]
-        reduced = self.training and self.reduced_precision and gains_from_bfloat16(steps.device)
-        with torch.autocast(steps.device.type, torch.bfloat16, enabled=reduced):
-            return self.logits(steps.reshape(len(steps), -1, COEFFICIENTS)).float()
+        return self.logits(steps.reshape(len(steps), -1, COEFFICIENTS))
 
 
 class ResNet101(Peer):

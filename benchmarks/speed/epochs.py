@@ -82,16 +82,15 @@ def _epoch(work: str, data: Dataset, scorer: Scorer) -> Row:
 
     random = np.random.default_rng(0)
     taken = side_by_side({OURS: lambda: trainer.train(rows, 0, random), PLAIN: plain}, repeats=5)
-    reduced = study.uses_cnn and gains_from_bfloat16(torch.device("cpu"))
+    reduced = gains_from_bfloat16(torch.device("cpu"))
     operations = 3 * _forward_operations(network, examples[0][0]) * data.lengths.sum()
     products = product_seconds(operations, torch.bfloat16 if reduced else torch.float32)
     return Row(work, taken.pop(OURS), taken, limit=("the matrix products", products))
 
 
 def _with_stock_layers(network: nn.Module) -> nn.Module:
-    """torch's own dropout, and float32 throughout."""
+    """With torch's own dropout."""
     network = copy.deepcopy(network).train()
-    network.reduced_precision = False
     for name, module in list(network.named_modules()):
         if isinstance(module, Dropout):
             network.set_submodule(name, nn.Dropout(module.dropped / LEVELS))

@@ -22,10 +22,8 @@ def default_device() -> torch.device:
 
 
 def gains_from_bfloat16(device: torch.device) -> bool:
-    """Hardware without instructions for it emulates it, more slowly than float32."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    """Other processors emulate it slowly, and on a GPU these networks are too small to gain."""
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 @contextmanager

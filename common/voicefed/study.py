@@ -111,13 +111,13 @@ class CnnSettings(Settings):
         (16, 32, 64, 128), min_length=4, max_length=4
     )
     blocks: int = Field(2, ge=1, le=4)
-    reduced_precision: bool = True
 
 
 class Training(Settings):
     strategy: Literal["fedavg", "fedprox", "fedavgm", "fedadam"] = "fedavg"
     local_epochs: int = Field(1, ge=1, le=100)
     batch_size: int = Field(32, ge=1, le=4096)
+    reduced_precision: bool = True
     restart_rounds: int | None = Field(None, ge=1)
     proximal_mu: float = Field(0.01, ge=0)
     server_momentum: Share = 0.5

@@ -4,11 +4,11 @@ from scipy import signal
 
 from voicefed.audio.filters import STOPBAND, TRANSITION, band_pass, low_pass
 
-NOISE = np.random.default_rng(0).normal(0.3, 0.1, 9001).astype(np.float32)
+NOISE = np.random.default_rng(0).normal(0.3, 0.1, 130_001).astype(np.float32)
 
 
 @pytest.mark.parametrize(("rate", "highest"), [(16000, 7000), (16000, 2975), (50000, 21875)])
-@pytest.mark.parametrize("length", [2700, 9001])
+@pytest.mark.parametrize("length", [2700, 130_001])
 def test_low_pass_equals_scipy(rate, highest, length):
     width = TRANSITION * highest
     count, beta = signal.kaiserord(STOPBAND, width / (rate / 2))

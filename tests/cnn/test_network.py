@@ -17,9 +17,9 @@ from voicefed.training.resolution import resolve
 PLAIN = NetworkSettings(input_dropout=0, dropout=0)
 
 
-def network(coefficients=80, **shape):
+def network(coefficients):
     torch.manual_seed(0)
-    built = cnn.Cnn(10 * coefficients, 4, CnnSettings(channels=(4, 4, 8, 8), **shape), PLAIN)
+    built = cnn.Cnn(10 * coefficients, 4, CnnSettings(channels=(4, 4, 8, 8)), PLAIN)
     for parameter in built.parameters():  # biases of zero would hide a leak from the padding
         parameter.data += 0.2 * torch.randn_like(parameter)
     return built
@@ -28,7 +28,7 @@ def network(coefficients=80, **shape):
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("coefficients", [13, 80])
 def test_padding_and_company_change_no_score_and_no_gradient(coefficients, training):
-    model = network(coefficients, reduced_precision=False).train(training)
+    model = network(coefficients).train(training)
     lengths = torch.tensor([1, 2, 3, 7, 8, 13])
     steps = torch.randn(len(lengths), 15, 10 * coefficients, requires_grad=True)
     together = model(steps, lengths)
@@ -38,23 +38,6 @@ def test_padding_and_company_change_no_score_and_no_gradient(coefficients, train
         torch.testing.assert_close(together[row], alone[0], atol=1e-4, rtol=1e-4)
         assert steps.grad[row, length - 1].any()
         assert not steps.grad[row, length:].any()
-
-
-@pytest.mark.parametrize(
-    ("training", "allowed", "supported", "expected"),
-    [
-        (True, True, True, torch.bfloat16),
-        (False, True, True, torch.float32),
-        (True, False, True, torch.float32),
-        (True, True, False, torch.float32),
-    ],
-)
-def test_only_training_is_in_reduced_precision(monkeypatch, training, allowed, supported, expected):
-    monkeypatch.setattr(cnn, "gains_from_bfloat16", lambda device: supported)
-    model, seen = network(reduced_precision=allowed).train(training), []
-    model.stem.convolution.register_forward_hook(lambda *call: seen.append(call[2].dtype))
-    assert model(torch.randn(1, 2, 800), torch.tensor([2])).dtype == torch.float32
-    assert seen == [expected]
 
 
 def test_the_schedule_is_torchs_cosine_with_warm_restarts():

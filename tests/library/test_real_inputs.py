@@ -10,9 +10,10 @@ import soundfile
 from scipy.signal import resample_poly
 
 import voicefed
+from voicefed.features.encoders import whisper
 
 SAME = 0.03
-ROUNDING = 1e-3  # float32 kernels round differently in batches of different sizes
+ROUNDING = 1e-3  # kernels round differently on different numbers of threads
 NARROW = voicefed.Study(classes=(), features={"encoder": "none"}, screener={"rounds": 1})
 
 
@@ -77,6 +78,15 @@ def test_other_recordings_give_the_same_result_in_any_form(svd, model):
         ]
         original, *copies = (each.p_pathological for each in voicefed.predict(model, forms))
         assert copies == pytest.approx([original] * len(copies), abs=SAME)
+
+
+def test_scores_are_within_a_hundredth_with_and_without_bfloat16(svd, model, monkeypatch):
+    def scores(supported):
+        monkeypatch.setattr(whisper, "gains_from_bfloat16", lambda device: supported)
+        answers = voicefed.predict(replace(model), [each.path for each in svd.recordings[::40]])
+        return np.array([each.p_pathological for each in answers])
+
+    assert 0 < abs(scores(True) - scores(False)).max() < 0.01
 
 
 def test_tasks_are_inferred_from_real_recordings(svd, model):

@@ -110,6 +110,24 @@ def test_server_optimisers_follow_their_published_updates(quick_study, strategy)
     np.testing.assert_allclose(scorer.flatten(["screener"]), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize(("allowed", "supported"), [(True, True), (True, False), (False, True)])
+def test_only_training_is_in_reduced_precision(corpus, quick_study, allowed, supported):
+    seen = set()
+
+    def note(module, _, output):
+        if isinstance(module, torch.nn.Linear):
+            seen.add((module.training, output.dtype))
+
+    study = quick_study(classes=[], training={"reduced_precision": allowed})
+    with (
+        patch("voicefed.site.trainer.gains_from_bfloat16", lambda device: supported),
+        torch.nn.modules.module.register_module_forward_hook(note),
+    ):
+        fit(corpus[:1], study)
+    trained_in = torch.bfloat16 if allowed and supported else torch.float32
+    assert seen == {(True, trained_in), (False, torch.float32)}
+
+
 def test_fedprox_holds_a_site_near_the_global_weights(corpus, quick_study):
     def screener(**training):
         study = quick_study(classes=[], training={"local_epochs": 5, **training})

@@ -1,6 +1,7 @@
 """The two filters that every recording passes. Importing `scipy.signal` takes most of a second."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,27 +12,34 @@ from voicefed.units import Decibels, Floats, Hertz, Samples
 STOPBAND: Decibels = 90
 TRANSITION = 0.04  # of the passband, and inside it
 _RINGING = 3  # periods of a band's lower edge, after which its filter has decayed by 110 dB
+_BLOCK = 60_000  # samples
+
+Spectrum = NDArray[np.complex64]
 
 
 def low_pass(samples: Samples, rate: Hertz, highest: float) -> Samples:
     """With no delay, and nothing left from `highest` up."""
     delay = len(_kaiser_taps(rate, highest)) // 2
-    size = _size(len(samples) + 2 * delay)
-    filtered = fft.irfft(fft.rfft(samples, size) * _low_response(rate, highest, size), size)
-    return np.asarray(filtered[delay : delay + len(samples)])
+    filtered = _filter(samples, 2 * delay, partial(_low_response, rate, highest))
+    return filtered[delay : delay + len(samples)]
 
 
 def band_pass(samples: Samples, rate: Hertz, low: Hertz, high: Hertz) -> Samples:
     """Butterworth's filter of order two, started at rest."""
-    size = _size(len(samples) + _RINGING * rate // low)
-    filtered = fft.irfft(fft.rfft(samples, size) * _band_response(rate, low, high, size), size)
-    return np.asarray(filtered[: len(samples)])
+    response = partial(_band_response, rate, low, high)
+    return _filter(samples, _RINGING * rate // low, response)[: len(samples)]
 
 
-def _size(least: int) -> int:
-    """One of four sizes to an octave, so that responses and transform plans serve again."""
-    step = 2 ** max(least.bit_length() - 3, 0)
-    return int(fft.next_fast_len(-(-least // step) * step, real=True))
+def _filter(samples: Samples, tail: int, response: Callable[[int], Spectrum]) -> Samples:
+    """By overlap and add. The filter rings for `tail` samples."""
+    least = min(len(samples), _BLOCK) + tail
+    step = 2 ** max(least.bit_length() - 3, 0)  # four sizes to an octave, so responses serve again
+    size = fft.next_fast_len(-(-least // step) * step, real=True)
+    filtered = np.zeros(len(samples) + size, np.float32)
+    for start in range(0, len(samples), _BLOCK):
+        spectrum = fft.rfft(samples[start : start + _BLOCK], size)
+        filtered[start : start + size] += fft.irfft(spectrum * response(size), size)
+    return filtered
 
 
 @lru_cache
@@ -44,13 +52,13 @@ def _kaiser_taps(rate: Hertz, highest: float) -> Floats:
     return np.asarray(taps / taps.sum())
 
 
-@lru_cache(maxsize=16)
-def _low_response(rate: Hertz, highest: float, size: int) -> NDArray[np.complex64]:
+@lru_cache
+def _low_response(rate: Hertz, highest: float, size: int) -> Spectrum:
     return np.asarray(fft.rfft(_kaiser_taps(rate, highest), size), np.complex64)
 
 
-@lru_cache(maxsize=8)
-def _band_response(rate: Hertz, low: Hertz, high: Hertz, size: int) -> NDArray[np.complex64]:
+@lru_cache
+def _band_response(rate: Hertz, low: Hertz, high: Hertz, size: int) -> Spectrum:
     """The analogue filter at the bilinear transform's frequencies."""
     s = 1j * np.tan(np.pi * fft.rfftfreq(size))
     lower, upper = np.tan(np.pi * np.array([low, high]) / rate)

@@ -1,13 +1,12 @@
 """The voice without the resonances of the mouth, which ring like a pitch even in a whisper."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import signal
 
+from voicefed.audio.filters import band_pass
 from voicefed.units import Floats, Hertz, Samples
 
 RATE: Hertz = 8000
@@ -32,7 +31,7 @@ class Excitation:
 def excitation(samples: Samples, rate: Hertz) -> Excitation:
     voice = soxr.resample(np.asarray(samples, np.float32), rate, RATE, "MQ")
     count = len(voice) // HOP
-    padded = _filtered(np.pad(voice[: count * HOP], MARGIN), 30, 3400)
+    padded = band_pass(np.pad(voice[: count * HOP], MARGIN), RATE, 30, 3400)
     first = MARGIN - (_WINDOW - HOP) // 2
     frames = sliding_window_view(padded[first:], _WINDOW)[::HOP][:count]
     past = sliding_window_view(padded[MARGIN - _ORDER :], _ORDER + 1)[: count * HOP, ::-1]
@@ -43,7 +42,9 @@ def excitation(samples: Samples, rate: Hertz) -> Excitation:
         filters, power[part] = _whitening(frames[part] * _TAPER)
         residual[part] = np.einsum("ijk,ik->ij", past[part], filters)
     whole = np.pad(residual.reshape(-1), MARGIN)
-    return Excitation(_filtered(whole, 30, 1000), _filtered(np.abs(whole), 30, 500), power)
+    return Excitation(
+        band_pass(whole, RATE, 30, 1000), band_pass(np.abs(whole), RATE, 30, 500), power
+    )
 
 
 def _whitening(frames: Samples) -> tuple[Samples, Floats]:
@@ -59,13 +60,3 @@ def _whitening(frames: Samples) -> tuple[Samples, Floats]:
         filters[1 : k + 1] += reflection * filters[k - 1 :: -1]
         error *= 1 - reflection**2
     return np.ascontiguousarray(filters.T, np.float32), moments[0]
-
-
-def _filtered(samples: Samples, low: Hertz, high: Hertz) -> Samples:
-    # The offset, which the filter removes, keeps its state from decaying into slow denormals.
-    return np.asarray(signal.sosfilt(_band(low, high), samples + np.float32(1e-12)), np.float32)
-
-
-@cache
-def _band(low: Hertz, high: Hertz) -> Samples:
-    return np.asarray(signal.butter(2, (low, high), "bandpass", fs=RATE, output="sos"), np.float32)

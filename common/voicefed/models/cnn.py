@@ -2,10 +2,8 @@
 
 from itertools import pairwise
 
-import torch
 from torch import Tensor, nn
 
-from voicefed.device import gains_from_bfloat16
 from voicefed.features.settings import FRAMES_PER_STEP
 from voicefed.models.dropout import Dropout
 from voicefed.models.screener import mean_over_steps, present_steps
@@ -23,7 +21,7 @@ class Cnn(nn.Module):
         self, width: int, classes: int, shape: CnnSettings, settings: NetworkSettings
     ) -> None:
         super().__init__()
-        self.width, self.reduced_precision = width, shape.reduced_precision
+        self.width = width
         self.input_dropout = Dropout(settings.input_dropout)
         self.stem = Convolution(1, shape.channels[0], width // FRAMES_PER_STEP, stride=2)
         self.blocks = nn.ModuleList()
@@ -42,16 +40,12 @@ class Cnn(nn.Module):
         return logits
 
     def embed(self, steps: Tensor, lengths: Tensor) -> Tensor:
-        """Only training is in reduced precision, so that no score depends on the hardware."""
         steps = self.input_dropout(steps[..., : self.width])
         image = steps.reshape(len(steps), steps.shape[1] * FRAMES_PER_STEP, -1, 1)
-        lengths = lengths * FRAMES_PER_STEP
-        reduced = self.training and self.reduced_precision and gains_from_bfloat16(steps.device)
-        with torch.autocast(steps.device.type, torch.bfloat16, enabled=reduced):
-            image, lengths = self.stem(image, lengths)
-            image = image.relu()
-            for block in self.blocks:
-                image, lengths = block(image, lengths)
+        image, lengths = self.stem(image, lengths * FRAMES_PER_STEP)
+        image = image.relu()
+        for block in self.blocks:
+            image, lengths = block(image, lengths)
         return mean_over_steps(image.flatten(2).float(), lengths)
 
 

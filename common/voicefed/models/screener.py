@@ -32,7 +32,7 @@ class Screener(nn.Module):
         if self.pooling == "last":
             pooled = states[torch.arange(len(states)), lengths - 1]
         else:
-            pooled = mean_over_steps(states, lengths)
+            pooled = mean_over_steps(states.float(), lengths)
         logits: Tensor = self.dense(pooled)
         return logits
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from voicefed.device import gains_from_bfloat16
 from voicefed.federation.requests import Network
 from voicefed.models.adam import Adam
 from voicefed.models.dropout import draw_dropout_from
@@ -66,11 +67,12 @@ class Trainer:
         anchors = [parameter.detach().clone() for parameter in parameters] if pull else []
         optimiser, total = Adam(parameters), torch.zeros((), device=self.device)
         epochs, seen = study.training.local_epochs, 0
+        reduced = study.training.reduced_precision and gains_from_bfloat16(self.device)
         draw_dropout_from(random.spawn(1)[0], network.train())
         for chosen, batch in (each for _ in range(epochs) for each in self._epoch(rows, random)):
             if self.abandoned.is_set():
                 break
-            loss = self._loss(chosen, batch)
+            loss = self._loss(chosen, batch, reduced=reduced)
             gradients = torch.autograd.grad(loss / len(chosen), parameters, materialize_grads=True)
             if pull:
                 gradients = tuple(
@@ -102,10 +104,12 @@ class Trainer:
             stretches = [slice(start, start + LONGEST) for start in starts.tolist()]
             yield chosen, self.data.batch(chosen, steps=stretches if self.reads_steps else None)
 
-    def _loss(self, rows: Integers, batch: Batch) -> Tensor:
+    def _loss(self, rows: Integers, batch: Batch, *, reduced: bool = False) -> Tensor:
         targets, weights = self.targets[rows].to(self.device), self.weights[rows].to(self.device)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=reduced):
+            outputs = self.scorer.logits(self.network, batch.to(self.device))
         losses = [
-            torch.nn.functional.cross_entropy(logits, targets, reduction="none") @ weights
-            for logits in self.scorer.logits(self.network, batch.to(self.device))
+            torch.nn.functional.cross_entropy(logits.float(), targets, reduction="none") @ weights
+            for logits in outputs
         ]
         return torch.stack(losses).mean()
