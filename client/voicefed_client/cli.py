@@ -4,7 +4,7 @@ import os
 import sys
 import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,6 +14,9 @@ from voicefed.operations.settings import LogFormat, configurable
 from voicefed.terminal import new_app, run_app, show_progress
 from voicefed_client.folder import DEFAULT_DAYS, DEFAULT_FOLDER, DEFAULT_RUNS, LOG_FILE
 from voicefed_client.ledger import Ledger
+
+if TYPE_CHECKING:
+    from voicefed_client.holdings import Source
 
 app = new_app("Take part in a federation as a site. No recording leaves this machine.")
 
@@ -59,11 +62,9 @@ def check(
 ) -> None:
     """Test the data, name resolution, TLS, clock and versions, and say how to fix each."""
     from voicefed_client.checks import check_site
-    from voicefed_client.holdings import Source
 
     with show_progress() as observer:
-        source = Source(manifest, mapping) if manifest else None
-        findings = list(check_site(folder, source, observer))
+        findings = list(check_site(folder, _source(folder, manifest, mapping), observer))
     for subject, state, text in findings:
         print(f"{state:8}{subject:17}{textwrap.indent(text, ' ' * 25).lstrip()}")
     if failed := [each for each in findings if each.state == "FAILED"]:
@@ -171,11 +172,10 @@ def forget(
     """
     from voicefed_client import forgetting
     from voicefed_client.approvals import SHORT
-    from voicefed_client.holdings import Source
 
     with Ledger(folder) as ledger:
         speaker = typer.prompt("Speaker id", err=True) if speaker is None else speaker
-        done = forgetting.forget(ledger, speaker, Source(manifest, mapping) if manifest else None)
+        done = forgetting.forget(ledger, speaker, _source(folder, manifest, mapping))
     print(f"The speaker is excluded from now on. Cached files purged: {done.purged}.")
     print("These runs used them:" if done.runs else "No run used them.")
     for use in done.runs:
@@ -227,6 +227,16 @@ def console(
     options += [f"--model={model}"] if model else []
     # The console takes this process's place, so nothing can outlive the command.
     os.execv(sys.executable, [sys.executable, "-P", "-m", "voicefed_dashboard.console", *options])
+
+
+def _source(folder: Path, manifest: Path | None, mapping: Path | None) -> "Source | None":
+    from voicefed_client.holdings import Source
+
+    if manifest:
+        return Source(manifest, mapping)
+    with Ledger(folder) as ledger:
+        last = Source.last(ledger)
+    return last and Source(last.manifest, mapping or last.mapping)
 
 
 def main() -> None:

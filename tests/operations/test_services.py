@@ -29,6 +29,7 @@ def fail(error):
 def work():
     keep_patients_out_of_log(folder)
     logs.copy_log(folder / "site.log")
+    logs.copy_log(Path("/dev/full"))
     for error in (
         errors.AudioError(marker), errors.CohortError(marker), DataChangedError(marker),
         errors.VoicefedError(marker), KeyError(marker), OSError(marker),
@@ -50,8 +51,8 @@ def work():
     library.error("Cannot read %s", marker)
     if end == "fault":
         fail(errors.ManifestError(marker))
-    lifetime_over = time.monotonic() + 120
-    while time.monotonic() < lifetime_over:
+    limit = time.monotonic() + 120
+    while time.monotonic() < limit:
         try:
             os.kill(os.getpid(), signal.SIGTERM)
             time.sleep(1)

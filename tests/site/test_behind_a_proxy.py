@@ -119,7 +119,7 @@ def outlast_an_outage(database, folder, site):
     with outage(database):
         site.send_signal(signal.SIGCONT)
         eventually(lambda: "is paused" in (folder / "coordinator.log").read_text())
-        said = refusal("server", "runs", "--dir", folder)
+        said = refusal("server", "health", "--dir", folder)
     assert "Check that its server is up" in said
     assert PASSWORD not in (folder / "database.url").read_text()
     assert PASSWORD not in said + (folder / "coordinator.log").read_text()

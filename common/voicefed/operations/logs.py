@@ -33,6 +33,7 @@ def start_log(form: LogFormat) -> None:
     logging.setLoggerClass(_LibraryLogger)
     for name in PACKAGES:
         logging.getLogger(name).setLevel(logging.INFO)
+    logging.raiseExceptions = False  # on a full disk it would print the fault being handled, whole
     logging.captureWarnings(True)
     threading.excepthook = lambda failure: log_fault(log, failure.exc_value)
     sys.unraisablehook = lambda failure: log_fault(log, failure.exc_value, logging.WARNING)
