@@ -44,7 +44,7 @@ def rows(manifest: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         _fill_coordinator(folder / "coordinator")
-        _fill_site(folder / "site")
+        fill_site(folder / "site", ENTRIES)
         variables = os.environ | {
             "VOICEFED_SERVER_DIR": str(folder / "coordinator"),
             "VOICEFED_CLIENT_DIR": str(folder / "site"),
@@ -78,7 +78,7 @@ def _fill_coordinator(folder: Path) -> None:
     store.database.engine.dispose()
 
 
-def _fill_site(folder: Path) -> None:
+def fill_site(folder: Path, entries: int) -> None:
     folder.mkdir()
     (folder / "site.key").touch()
     roster = tuple(Peer(name=f"site-{n:02}", public_key=str(n)) for n in range(SITES))
@@ -91,5 +91,5 @@ def _fill_site(folder: Path) -> None:
         SitePolicy(ledger, roster[0], Source(folder / "unread.csv"), bytes).consider(offers)
         study = offers[0].proposal.hash
         with patch.object(os, "fsync", id), ledger.transaction():
-            for _ in range(ENTRIES):
+            for _ in range(entries):
                 audit.append(ledger, "sent", "train", run=1, study=study, payload=b"")

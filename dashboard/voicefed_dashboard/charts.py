@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import altair as alt
-from altair.utils.schemapi import disable_debug_mode
 
 from voicefed.disclosure.rules import HIDE_UP_TO
 from voicefed.evaluation.derived import row_shares
@@ -16,9 +15,6 @@ from voicefed.evaluation.report import CurvePoint, Diagnosis, Screening
 from voicefed.evaluation.summary import HIDDEN
 from voicefed_dashboard.glossary import ABOUT, ABSENT, LOSSES, Term
 from voicefed_dashboard.theme import BLUE, CHART_STYLE, INK, MUTED, ORANGE, PANEL
-
-# Altair would check each part against its schema as it is made, for most of a page's time.
-disable_debug_mode()
 
 Chart = alt.LayerChart | alt.FacetChart
 
@@ -40,6 +36,11 @@ def records(fields: str, rows: Iterable[Sequence[object]]) -> Records:
     return [dict(zip(fields.split(), row, strict=True)) for row in rows]
 
 
+def tips(*fields: str | alt.Tooltip) -> list[alt.Tooltip]:
+    """Altair takes milliseconds over each channel that is given as a bare string."""
+    return [alt.Tooltip(field) if isinstance(field, str) else field for field in fields]
+
+
 def learning_curve(points: Sequence[CurvePoint]) -> Chart:
     """One stage's losses by round. A cross on the axis marks a round that a site missed."""
     losses = (
@@ -53,7 +54,7 @@ def learning_curve(points: Sequence[CurvePoint]) -> Chart:
     ticks = alt.Axis(format="d", tickMinStep=1, tickCount=min(max(len(points) - 1, 1), 7))
     rounds = alt.Chart().encode(
         x=alt.X("round:Q", title="Round", axis=ticks).scale(zero=False, nice=False, padding=8),
-        tooltip=["round:Q", "speakers:N", alt.Tooltip("loss:Q", format=".4f"), "missed:N"],
+        tooltip=tips("round:Q", "speakers:N", alt.Tooltip("loss:Q", format=".4f"), "missed:N"),
     )
     base = rounds.encode(
         y=alt.Y("loss:Q", title="Loss").scale(zero=False).axis(tickCount=5),
@@ -91,15 +92,15 @@ def forest(
         color=first.then(alt.value(BLUE)).otherwise(alt.value(MUTED if whole else BLUE)),
     )
     return styled(
-        base.mark_rule(strokeWidth=2).encode(x=interval_axis(term), x2="high:Q"),
+        base.mark_rule(strokeWidth=2).encode(x=interval_axis(term), x2=alt.X2("high:Q")),
         base.mark_point(filled=True, size=110, opacity=1).encode(
-            x="figure:Q",
+            x=alt.X("figure:Q"),
             shape=first.then(alt.value("diamond")).otherwise(alt.value("circle")),
-            tooltip=["name:N", alt.Tooltip("figure:Q", title=term.name, format=".3f")],
+            tooltip=tips("name:N", alt.Tooltip("figure:Q", title=term.name, format=".3f")),
         ),
         base.transform_filter("!isValid(datum.figure)")
         .mark_text(align="left", fontStyle="italic", fontSize=12)
-        .encode(x=alt.value(8), text="missing:N"),
+        .encode(x=alt.value(8), text=alt.Text("missing:N")),
         height=ROW_HEIGHT * len(rows),
         names=[name for name, _ in rows],
         rows=records("place name figure low high missing", figures),
@@ -121,13 +122,15 @@ def gains(rows: Sequence[tuple[str, Screening, Screening]], term: Term) -> Chart
         color=alt.Color("kind:N", legend=legend).scale(domain=kinds, range=[ORANGE, BLUE]),
     )
     return styled(
-        base.mark_rule(strokeWidth=2).encode(x=interval_axis(term), x2="high:Q"),
+        base.mark_rule(strokeWidth=2).encode(x=interval_axis(term), x2=alt.X2("high:Q")),
         base.mark_point(filled=True, size=90, opacity=1).encode(
-            x="figure:Q",
+            x=alt.X("figure:Q"),
             shape=alt.Shape("kind:N", legend=legend).scale(
                 domain=kinds, range=["square", "circle"]
             ),
-            tooltip=["name:N", "kind:N", alt.Tooltip("figure:Q", title=term.name, format=".3f")],
+            tooltip=tips(
+                "name:N", "kind:N", alt.Tooltip("figure:Q", title=term.name, format=".3f")
+            ),
         ),
         height=42 * len(rows),
         names=[name for name, *_ in rows],
@@ -174,7 +177,7 @@ def confusion_matrix(
     base = alt.Chart().encode(
         x=alt.X("column:O", title="Predicted class", axis=named_axis(-35 if slanted else 0)),
         y=alt.Y("row:O", title="True class", axis=named_axis()),
-        tooltip=["true:N", "predicted:N", "visits:N"],
+        tooltip=tips("true:N", "predicted:N", "visits:N"),
     )
     shade = alt.Color("share:Q", legend=None).scale(domain=[0, 1], range=[PANEL, "#005a8c"])
     ink = alt.when(alt.datum.share > 0.65).then(alt.value("white")).otherwise(alt.value(INK))
@@ -182,10 +185,10 @@ def confusion_matrix(
         base.mark_rect(stroke="white", strokeWidth=3, cornerRadius=5).encode(color=shade),
         base.transform_filter(~hidden)
         .mark_text(fontSize=size, fontWeight=600)
-        .encode(text="visits:N", color=ink),
+        .encode(text=alt.Text("visits:N"), color=ink),
         base.transform_filter(hidden)
         .mark_text(fontSize=size * 0.8, fontStyle="italic", color=MUTED)
-        .encode(text="visits:N"),
+        .encode(text=alt.Text("visits:N")),
         height=max(260, (ROW_HEIGHT + 8) * len(classes)),
         names=classes,
         rows=records("row column true predicted visits share", cells),
@@ -217,8 +220,8 @@ def styled(
 ) -> Chart:
     """`height` is the plot's alone, so long labels cannot squeeze it. The layers share `rows`."""
     fit = alt.AutoSizeParams(type="fit-x", contains="padding")
-    chart = alt.layer(*layers, height=height, autosize=fit, config=CHART_STYLE)
-    chart = chart.add_params(alt.param("names", value=list(names)))
+    named = alt.VariableParameter(name="names", value=list(names))
+    chart = alt.layer(*layers, height=height, autosize=fit, config=CHART_STYLE, params=[named])
     if rows is not None:
         chart.data, chart.datasets = {"name": "rows"}, {"rows": rows}
     return chart

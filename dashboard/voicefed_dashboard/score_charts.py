@@ -6,7 +6,7 @@ import altair as alt
 
 from voicefed.cohort_statistics.section import Correlation, Distribution
 from voicefed.evaluation.report import CalibrationPoint, RocPoint
-from voicefed_dashboard.charts import ROW_HEIGHT, Chart, named_axis, records, styled
+from voicefed_dashboard.charts import ROW_HEIGHT, Chart, named_axis, records, styled, tips
 from voicefed_dashboard.theme import BLUE, INK, MUTED, ORANGE, PANEL
 
 SQUARE = 320  # pixels
@@ -19,12 +19,12 @@ def roc(points: Sequence[RocPoint], chosen: RocPoint) -> Chart:
         for place, each in enumerate([chosen, *points])
     )
     base = _unit_square("False alarms (1 \N{MINUS SIGN} specificity)", "Sensitivity")
-    tips = [alt.Tooltip("threshold:Q", format=".3f")]
+    threshold = [alt.Tooltip("threshold:Q", format=".3f")]
     return styled(
         _diagonal(),
         base.transform_filter("datum.place > 0")
         .mark_line(color=BLUE, strokeWidth=2.5)
-        .encode(order="place:Q", tooltip=tips),
+        .encode(order=alt.Order("place:Q"), tooltip=threshold),
         base.transform_filter("datum.place == 0").mark_circle(color=ORANGE, size=160, opacity=1),
         height=SQUARE,
         rows=records("place x y threshold", rows),
@@ -37,7 +37,7 @@ def calibration(points: Sequence[CalibrationPoint]) -> Chart:
     return styled(
         _diagonal(),
         base.mark_line(color=BLUE, strokeWidth=1.5),
-        base.mark_circle(color=BLUE, opacity=1).encode(size=size, tooltip=["visits:Q"]),
+        base.mark_circle(color=BLUE, opacity=1).encode(size=size, tooltip=tips("visits:Q")),
         height=SQUARE,
         rows=records("x y visits", ((p.predicted, p.observed, p.visits) for p in points)),
     )
@@ -64,13 +64,13 @@ def boxes(groups: Mapping[str, Distribution], measure: str) -> Chart:
     )
     base = alt.Chart().encode(
         y=alt.Y("place:O", title="Group", axis=named_axis()),
-        tooltip=["group:N", "speakers:Q", "median:Q", alt.Tooltip("mean:Q", format=".3~f")],
+        tooltip=tips("group:N", "speakers:Q", "median:Q", alt.Tooltip("mean:Q", format=".3~f")),
     )
     across = alt.X("mean:Q", title=measure).scale(zero=False, padding=10).axis(tickCount=7)
     return styled(
-        base.mark_rule(color=MUTED).encode(x="low:Q", x2="high:Q"),
-        base.mark_bar(color="#a6cee4", size=16).encode(x="first:Q", x2="third:Q"),
-        base.mark_tick(color=BLUE, thickness=3, size=16, opacity=1).encode(x="median:Q"),
+        base.mark_rule(color=MUTED).encode(x=alt.X("low:Q"), x2=alt.X2("high:Q")),
+        base.mark_bar(color="#a6cee4", size=16).encode(x=alt.X("first:Q"), x2=alt.X2("third:Q")),
+        base.mark_tick(color=BLUE, thickness=3, size=16, opacity=1).encode(x=alt.X("median:Q")),
         base.mark_point(shape="diamond", filled=True, color=ORANGE, size=60, opacity=1).encode(
             x=across
         ),
