@@ -92,6 +92,12 @@ def test_a_write_that_was_cut_short_is_no_damage(ledger, file, lost, entries):
     assert audit.verify(ledger).entries == entries + 1
 
 
+def test_commits_are_synced_again_after_one_that_was_not_even_if_it_failed(ledger):
+    with pytest.raises(ZeroDivisionError), ledger.unsynced_transaction():
+        ledger.set("share", str(1 / 0))
+    assert ledger.value("PRAGMA synchronous") == 2  # FULL
+
+
 def test_two_writers_and_kills_leave_one_chain(ledger):
     def writer(count):
         return subprocess.Popen([sys.executable, "-c", WRITER, ledger.folder, str(count)])
