@@ -2,12 +2,17 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
+from voicefed.errors import VoicefedError
+
 PARTIAL = ".partial-"
+TOML_FIX = "Give a TOML file saved as UTF-8, with text in straight quotes."
 SMALL_BYTES = 1_000_000  # the most in a file of settings or of secrets
 
 
@@ -32,11 +37,24 @@ def write_whole(path: Path, content: bytes) -> None:
             Path(partial.name).unlink(missing_ok=True)
 
 
+@contextmanager
+def reading(path: Path, what: str, fix: str) -> Iterator[None]:
+    """Turns a failure of `read_small` or `read_toml` into a message for the user."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise VoicefedError(f"{path}: cannot read {what}: {cause}.\n{fix}") from None
+
+
 def read_small(path: Path, *, secret: bool = False) -> str:
     """A text that people edit. Raises `OSError`, or a `ValueError` that quotes none of it."""
     with path.open("rb") as file:
         if secret and os.fstat(file.fileno()).st_mode & 0o027:
-            raise ValueError("other users can read or change it; make it private with chmod 600")
+            raise VoicefedError(
+                f"{path}: other users can read or change it, and it holds a secret.\n"
+                "Make it private with chmod 600."
+            )
         content = file.read(SMALL_BYTES + 1)
     if len(content) > SMALL_BYTES:
         raise ValueError(f"it is larger than {SMALL_BYTES:,} bytes")

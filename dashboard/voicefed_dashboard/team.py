@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, AnyHttpUrl, BaseModel, Field, SecretStr, ValidationError
 
 from voicefed.errors import VoicefedError
-from voicefed.files import read_toml
+from voicefed.files import TOML_FIX, read_toml, reading
 
 Role = Literal["viewer", "coordinator"]
 
@@ -103,14 +103,8 @@ class Team(BaseModel, frozen=True, extra="forbid"):
 
 def read_team(path: Path) -> Team:
     """No error here repeats a value, which could be a secret."""
-    try:
+    with reading(path, "the team's settings", TOML_FIX):
         settings = read_toml(path, secret=True)
-    except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise VoicefedError(
-            f"{path}: cannot read the team's settings: {cause}.\n"
-            "Give a private TOML file saved as UTF-8, with text in straight quotes."
-        ) from None
     try:
         return Team.model_validate(settings)
     except ValidationError as error:

@@ -14,7 +14,7 @@ import click
 import typer
 
 from voicefed.errors import VoicefedError
-from voicefed.files import read_toml
+from voicefed.files import TOML_FIX, read_toml, reading
 from voicefed.manifest.problems import quoted
 
 PREFIXES = ("VOICEFED_SERVER_", "VOICEFED_CLIENT_", "VOICEFED_DASHBOARD_")
@@ -54,14 +54,8 @@ def without_settings() -> dict[str, str]:
 
 def read_settings(path: Path, known: dict[str, click.Parameter]) -> dict[str, str]:
     """Each value as it would be typed. All are checked, whichever command is running."""
-    try:
+    with reading(path, "the settings", TOML_FIX):
         table = read_toml(path)
-    except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise VoicefedError(
-            f"{path}: cannot read the settings: {cause}.\n"
-            "Give a TOML file saved as UTF-8, with text in straight quotes."
-        ) from None
     if table.pop("format", FORMAT) != FORMAT:
         raise VoicefedError(f"{path}: its format is not {FORMAT}.\nUpgrade voicefed.")
     if unknown := [key for key in table if key not in known]:

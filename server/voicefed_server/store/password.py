@@ -4,7 +4,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, quote
 
 from voicefed.errors import VoicefedError
-from voicefed.files import read_small
+from voicefed.files import read_small, reading
 
 PASSWORD_FILE = "password_file"  # a parameter of the URL
 
@@ -32,14 +32,8 @@ def url_to_keep(url: str | None, password_file: Path | None) -> str | None:
 
 def read_password(path: Path) -> str:
     """All of the file's one line, as PostgreSQL's own tools take it."""
-    try:
+    with reading(path, "the database's password", "Give a private file with the password alone."):
         password = read_small(path, secret=True).rstrip("\r\n")
         if not password or "\n" in password:
             raise ValueError("it must have one line")
-    except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise VoicefedError(
-            f"{path}: cannot read the database's password: {cause}.\n"
-            "Give a private file that holds the password alone."
-        ) from None
     return password
