@@ -26,13 +26,14 @@ def analyze(
     import voicefed
     from voicefed.analysis import analysing, page, text
     from voicefed.evaluation.summary import SCREENING_AID
+    from voicefed.federation.service import sigterm_interrupts
     from voicefed.files import write_whole
     from voicefed.results import require_writable
 
     recordings = voicefed.read_manifest(manifest, labelled=False) if manifest else files or []
     if html:
         require_writable(html.parent)
-    with show_progress() as observer:
+    with sigterm_interrupts(), show_progress() as observer:  # or its processes would stay behind
         analysis = analysing.analyze(
             recordings,
             voicefed.Model.load(model) if model else None,
