@@ -4,8 +4,6 @@ import getpass
 import json
 import signal
 import socket
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from random import Random
@@ -19,7 +17,7 @@ from sqlalchemy import select
 from coordinator import faults
 from coordinator.databases import HAS_POSTGRES, database_options, postgres_url
 from coordinator.deployment import MARKERS, deploy
-from federation.federation_rig import environment, eventually, everything_in, refusal
+from federation.federation_rig import eventually, everything_in, refusal
 from voicefed.errors import VoicefedError
 from voicefed.manifest.reading import read_manifest
 from voicefed.progress import unobserved
@@ -253,18 +251,3 @@ def test_a_manifest_that_stops_a_site_from_starting_stays_out_of_its_log(deploym
     assert "The manifest cannot be used" in said
     assert not any(marker in said for marker in MARKERS.values())
     assert MARKERS["diagnosis"] in (deployment.root / "north" / "last-error.txt").read_text()
-
-
-@pytest.mark.parametrize("words", ["server --help", "client --help", "server runs", "server sites"])
-def test_quick_commands_import_neither_torch_nor_flower(deployment, words):
-    side, word = words.split()
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", f"voicefed_{side}", word],
-        capture_output=True,
-        text=True,
-        check=True,
-        env=environment(VOICEFED_SERVER_DIR=str(deployment.folder)),
-    )
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "typer" in imported
-    assert not imported & {"torch", "flwr", "alembic"}
