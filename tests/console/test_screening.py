@@ -47,16 +47,19 @@ def console(home):
 
 
 @pytest.fixture(scope="module")
-def profile(browser, console):
-    with admitted(browser, console) as profile:
-        yield profile
+def tab(browser, console):
+    with admitted(browser, console) as profile, watched_tab(profile, console.address) as tab:
+        tab.goto("/")
+        yield tab
 
 
 @pytest.fixture
-def page(profile, console):
-    with watched_tab(profile, console.address) as page:
-        page.goto("/")
-        yield page
+def page(tab):
+    """One tab serves patient after patient, as in a clinic. Loading Streamlit takes seconds."""
+    yield tab
+    if tab.locator("bdi").count():
+        press(tab, "Next patient")
+    expect(tab.locator(".vf-outcome, iframe, bdi")).to_have_count(0)
 
 
 @pytest.fixture(scope="module")
@@ -161,6 +164,8 @@ def test_age_and_sex_are_asked_for_and_end_with_the_patient(page, model, manifes
         expect(report).to_contain_text("Age and sex are part of this model's result")
         expect(report).to_contain_text("given age 61 and sex F.")
         press(page, "Next patient")
+        expect(page.locator(".vf-outcome")).to_have_count(0)
+        expect(page.get_by_label("Age in years")).to_have_count(1)  # the last one goes last
         expect(page.get_by_label("Age in years")).to_have_value("")
         expect(page.get_by_role("radio", checked=True)).to_have_count(0)
     finally:

@@ -27,7 +27,6 @@ USUAL = re.compile("Starting|Listening on|Stopped")
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
-    "--disable-gpu",  # or, with none, Chromium emulates one
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
