@@ -6,7 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/voicefed demo
 
+# Compiled first, since where Python may not write bytecode every test's process would do it anew.
 test: lint
+	$(BIN)/python -m compileall -q common client server dashboard migrations
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 # make bench MANIFEST=svd/recordings.csv [PARTS="rounds features"]
