@@ -60,7 +60,7 @@ def _attempt(subject: str, check: Callable[[], str]) -> Finding:
 def _data(ledger: Ledger, source: Source, observer: Observer) -> str:
     from voicefed.check.checking import check_manifest
 
-    result = check_manifest(source.manifest, source.mapping, observe=observer)
+    result = check_manifest(source.manifest, mapping=source.mapping, observer=observer)
     purge(ledger)
     errors = [each.placed(source.manifest) for each in result.problems if each.severity == "error"]
     if len(errors) > LISTED:

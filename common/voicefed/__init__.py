@@ -5,12 +5,16 @@ import voicefed
 result = voicefed.train("recordings.csv")
 result.save("out")
 voicefed.predict(voicefed.Model.load("out"), "new.wav")
+
+The names in `__all__` are public, and docs/python.md describes them. Submodules are not.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from voicefed.check.checking import check_manifest
+    from voicefed.cohort_statistics.embedding import map_recordings
     from voicefed.errors import VoicefedError
     from voicefed.explanation import explain
     from voicefed.manifest.reading import read_manifest
@@ -26,8 +30,10 @@ __all__ = [
     "Refusal",
     "Study",
     "VoicefedError",
+    "check_manifest",
     "evaluate",
     "explain",
+    "map_recordings",
     "predict",
     "read_manifest",
     "read_study",
@@ -42,8 +48,10 @@ _HOMES = {
     "Refusal": "prediction",
     "Study": "study",
     "VoicefedError": "errors",
+    "check_manifest": "check.checking",
     "evaluate": "pooled",
     "explain": "explanation",
+    "map_recordings": "cohort_statistics.embedding",
     "predict": "prediction",
     "read_manifest": "manifest.reading",
     "read_study": "study",

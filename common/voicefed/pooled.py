@@ -41,7 +41,7 @@ def train(
     """Cross-validate a study by speaker, and fit its final model: a federation of one site."""
     if not isinstance(study, Study):
         study = read_study(study)
-    manifest = _read(manifest)
+    manifest = as_manifest(manifest)
     inputs = resolve(study.with_classes([manifest]))
     federation = LocalFederation({SITE: Site(manifest, inputs.study, observer)})
     return run_study(federation, inputs, observer)
@@ -51,7 +51,7 @@ def evaluate(
     model: Model, manifest: Manifest | Path | str, *, observer: Observer = unobserved
 ) -> Report:
     """A finished model's figures on other speakers, under its study's inclusion rules."""
-    manifest, study, scorer = _read(manifest), model.study, model.scorer
+    manifest, study, scorer = as_manifest(manifest), model.study, model.scorer
     data = dataset_for(model, manifest, observer)
     scoring = Scoring(data, scorer)
     scoring.score(np.arange(len(data.recordings)))
@@ -95,7 +95,7 @@ def _rescore_long_speech(model: Model, data: Dataset, scoring: Scoring) -> None:
             scoring.keep(np.array([row]), evidence_of(model, entry.recording, pieces, "speech"))
 
 
-def _read(manifest: Manifest | Path | str) -> Manifest:
+def as_manifest(manifest: Manifest | Path | str) -> Manifest:
     return manifest if isinstance(manifest, Manifest) else read_manifest(manifest)
 
 

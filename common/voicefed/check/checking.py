@@ -32,16 +32,17 @@ class CheckResult(BaseModel, frozen=True):
 
 
 def check_manifest(
-    path: Path, mapping: Path | None = None, *, observe: Observer = unobserved
+    path: Path | str, *, mapping: Path | str | None = None, observer: Observer = unobserved
 ) -> CheckResult:
     """All that is wrong with a manifest. A table that cannot be read is one more problem."""
+    path = Path(path)
     try:
         reading = read_leniently(path, mapping=mapping)
     except ManifestError as error:
         lines = str(error).removeprefix(f"{path}: ").splitlines()
         return CheckResult(problems=[Problem(None, line) for line in lines])
     recordings, folder = reading.manifest.recordings, path.parent.resolve()
-    heard, refused = listen(recordings, folder, observe)
+    heard, refused = listen(recordings, folder, observer)
     problems = [*reading.problems, *refused, *repeated_audio(heard, folder)]
     band = common_band([one.quality.bandwidth for one in heard]) if heard else None
     if band is not None:

@@ -5,6 +5,7 @@ No request leads here, and the coordinator cannot import it.
 
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from voicefed.errors import CohortError
 from voicefed.manifest.recording import Manifest, Recording
 from voicefed.models.model import Model
 from voicefed.models.scorer import Batch, Scorer
-from voicefed.pooled import dataset_for
+from voicefed.pooled import as_manifest, dataset_for
 from voicefed.progress import Observer, Progress, unobserved
 from voicefed.units import TASKS, Floats, Label, Task
 
@@ -34,9 +35,10 @@ class Point:
 
 
 def map_recordings(
-    model: Model, manifest: Manifest, *, seed: int = 0, observer: Observer = unobserved
+    model: Model, manifest: Manifest | Path | str, *, seed: int = 0, observer: Observer = unobserved
 ) -> list[Point]:
     """The t-SNE of the recordings that the model's study includes, in the manifest's order."""
+    manifest = as_manifest(manifest)
     data = dataset_for(model, manifest, observer)
     if (count := len(data.recordings)) < FEWEST:
         raise CohortError(

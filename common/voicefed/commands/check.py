@@ -24,7 +24,7 @@ def check(
     from voicefed.check.checking import check_manifest
 
     with show_progress() as observe:
-        result = check_manifest(manifest, mapping, observe=observe)
+        result = check_manifest(manifest, mapping=mapping, observer=observe)
     errors = sum(problem.severity == "error" for problem in result.problems)
     if as_json:
         typer.echo(result.model_dump_json())

@@ -35,7 +35,7 @@ class Reading:
 
 
 def read_manifest(
-    path: Path | str, *, labelled: bool = True, mapping: Path | None = None
+    path: Path | str, *, labelled: bool = True, mapping: Path | str | None = None
 ) -> Manifest:
     """The recordings that a table lists, or one `ManifestError` with all that is wrong in it.
 
@@ -49,9 +49,11 @@ def read_manifest(
     return reading.manifest
 
 
-def read_leniently(path: Path, *, labelled: bool = True, mapping: Path | None = None) -> Reading:
+def read_leniently(
+    path: Path, *, labelled: bool = True, mapping: Path | str | None = None
+) -> Reading:
     """Like `read_manifest`, but raises only where the file holds no table to speak of."""
-    site = mapping_for(path, mapping)
+    site = mapping_for(path, None if mapping is None else Path(mapping))
     # A mapped column takes the place of the column that has voicefed's own name.
     headings = {heading(name): name for name in COLUMNS if name not in site.columns.values()}
     headings |= site.columns

@@ -23,7 +23,7 @@ def show_data(place: Place) -> None:
         show_caption(f"Manifest: {source.manifest}")
     if asked:
         with showing_progress() as observer:
-            result = check_manifest(source.manifest, source.mapping, observe=observer)
+            result = check_manifest(source.manifest, mapping=source.mapping, observer=observer)
         st.session_state["check"] = stamp, datetime.now().astimezone(), result
     checked, time, result = st.session_state.get("check", (None, None, None))
     if checked == stamp:
