@@ -59,4 +59,4 @@ def test_without_the_extra_the_rest_works(record):
     (finding,) = analyze([record("a.wav")]).answers
     assert finding.praat is None
     assert all(finding.measures[name].value is not None for name in AMPEX)
-    assert all("voicefed[praat]" in finding.measures[name].reason for name in PRAAT)
+    assert all("praat-parselmouth" in finding.measures[name].reason for name in PRAAT)

@@ -11,7 +11,7 @@ from voicefed.units import Hertz, Samples
 
 FLOOR: Hertz = 75
 CEILING: Hertz = 600
-MISSING = Measure(reason="needs Praat: pip install 'voicefed[praat]'")
+MISSING = Measure(reason="needs Praat: pip install praat-parselmouth")
 _REPORTED = {
     "praat_f0": "Mean pitch",
     "praat_jitter": "Jitter (local)",
