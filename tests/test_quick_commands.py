@@ -2,8 +2,11 @@
 
 import subprocess
 import sys
+from importlib import import_module
 
+import click
 import pytest
+import typer
 
 from voicefed_server.store import create_store
 
@@ -26,3 +29,14 @@ def test_nothing_heavy_is_imported(tmp_path, monkeypatch, words):
     assert "typer" in imported
     assert not imported & HEAVY
     assert ("sqlalchemy" in imported) == ("--help" not in words)
+
+
+@pytest.mark.parametrize("side", ["", "_server", "_client", "_dashboard"])
+def test_help_explains_every_argument_once(side):
+    program = typer.main.get_command(import_module(f"voicefed{side}.cli").app)
+    for command in getattr(program, "commands", {"": program}).values():
+        text = " ".join(command.get_help(click.Context(command)).split())
+        for argument in command.params:
+            if isinstance(argument, click.Argument):
+                assert argument.help, (command.name, argument.name)
+                assert text.count(argument.help) == 1

@@ -92,7 +92,7 @@ def verdict_on(
     accepted = [each[0] for each in ledger.sql(cautions, key, run["data"])]
     if not all(accepted):
         return Verdict("pending", "its cohort is close to an earlier run's")
-    reason = "it is not approved"
+    reason = "nobody here has approved it yet"
     if row["consent"] == "approved":
         if datetime.now(UTC) >= datetime.fromisoformat(row["expires"]):
             reason = "its approval has expired"

@@ -18,11 +18,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 from voicefed.errors import FederationError
 from voicefed.files import write_whole
+from voicefed.formats import refuse_newer_json
 from voicefed.manifest.terms import inert
 from voicefed_client.folder import AUDIT_FILE
 from voicefed_client.ledger import Ledger
 
 FORMAT = 1
+MARK = b'"format": %d,' % FORMAT  # in every line of this format
 LINK = b'{"previous": "%b"'  # how a line starts
 COLUMNS = ("number", "time", "event", "run", "study", "detail", "bytes", "sha256", "previous")
 
@@ -77,11 +79,14 @@ def verify(ledger: Ledger, expect: str | None = None) -> Head:
     recorded, (entries, last, size) = _head(ledger), Head()
     expect = None if expect is None else read_hash(expect)
     reached, found = recorded.entries == 0, expect is None
+    other = b""
     for line in _lines(ledger):
         if not line.startswith(LINK % last.encode()):
             raise _broken(ledger, f"it was changed at line {max(entries, 1)} or the next")
         entries, last, size = entries + 1, hashlib.sha256(line).hexdigest(), size + len(line)
         reached, found = reached or last == recorded.hash, found or last == expect
+        if MARK not in line:
+            other = line
     head = Head(entries, last, size)
     if head.entries < recorded.entries:
         raise _broken(ledger, f"it has only {head.entries:,} of its {recorded.entries:,} entries")
@@ -91,6 +96,8 @@ def verify(ledger: Ledger, expect: str | None = None) -> Head:
         raise _broken(ledger, "it lacks even the site's enrolment")
     if not found:
         raise _broken(ledger, "no entry has the expected hash")
+    # Last, so that an edited number shows as an edit.
+    refuse_newer_json(other, ledger.folder / AUDIT_FILE, FederationError)
     return head
 
 

@@ -1,6 +1,7 @@
 """The `voicefed-client` command. Each subcommand imports only what it needs."""
 
 import os
+import shlex
 import sys
 import textwrap
 from pathlib import Path
@@ -11,8 +12,14 @@ import typer
 from voicefed.errors import FederationError
 from voicefed.manifest.problems import printable
 from voicefed.operations.settings import LogFormat, configurable
-from voicefed.terminal import new_app, run_app, show_progress
-from voicefed_client.folder import DEFAULT_DAYS, DEFAULT_FOLDER, DEFAULT_RUNS, LOG_FILE
+from voicefed.terminal import advise, new_app, run_app, show_progress
+from voicefed_client.folder import (
+    DEFAULT_DAYS,
+    DEFAULT_FOLDER,
+    DEFAULT_RUNS,
+    LOG_FILE,
+    RESULTS_FOLDER,
+)
 from voicefed_client.ledger import Ledger
 
 if TYPE_CHECKING:
@@ -37,19 +44,19 @@ LAST_USED = "The manifest; else the one that the site last used."
 
 @app.command()
 def enroll(
-    invitation: Path,
+    invitation: Annotated[Path, typer.Argument(help="The file that the coordinator sent.")],
     replace: Annotated[
         bool, typer.Option("--replace", help="Take a new key, and keep the site's records.")
     ] = False,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
-    """Make this site's key, and join the coordinator that wrote the invitation."""
+    """Make this site's key, and join a coordinator."""
     from voicefed_client import enrolment
 
     membership = enrolment.enroll(folder, invitation, replace=replace)
     print(f"Enrolled as {membership.site} at {membership.address}.")
     print(f"The fingerprint of this site's key: {enrolment.own_peer(folder).fingerprint}")
-    print("Next: voicefed-client check MANIFEST")
+    print("Next: voicefed-client run MANIFEST. To test first: voicefed-client check MANIFEST")
 
 
 @app.command()
@@ -60,7 +67,7 @@ def check(
     mapping: Mapping = None,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
-    """Test the data, name resolution, TLS, clock and versions, and say how to fix each."""
+    """Test the data and the connection. Each failure comes with its fix."""
     from voicefed_client.checks import check_site
 
     with show_progress() as observer:
@@ -70,11 +77,17 @@ def check(
     if failed := [each for each in findings if each.state == "FAILED"]:
         subjects = ", ".join(each.subject for each in failed)
         raise FederationError(f"The site is not ready: {subjects}.\nMend it as shown above.")
+    advise(f"Ready. Next: voicefed-client run {shlex.quote(str(manifest or 'MANIFEST'))}")
 
 
 @app.command()
 def run(
-    manifest: Annotated[Path, typer.Argument(envvar=MANIFEST_VARIABLE, readable=False)],
+    manifest: Annotated[
+        Path,
+        typer.Argument(
+            envvar=MANIFEST_VARIABLE, readable=False, help="The table that lists the recordings."
+        ),
+    ],
     mapping: Mapping = None,
     log_format: Annotated[
         LogFormat,
@@ -84,7 +97,7 @@ def run(
     ] = LogFormat.TEXT,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
-    """Answer approved runs from the manifest's recordings, until stopped."""
+    """Answer approved runs from your recordings, until stopped."""
     from voicefed.operations.lifetime import run_service
     from voicefed.operations.logs import copy_log
 
@@ -104,7 +117,7 @@ def run(
 
 @app.command()
 def health(folder: Folder = DEFAULT_FOLDER) -> None:
-    """Exit 0 if `run` is running, in touch with the coordinator, and can read its manifest."""
+    """Exit 0 if `run` works. It must reach the coordinator and read its manifest."""
     from voicefed_client.health import require_healthy
 
     require_healthy(folder)
@@ -116,7 +129,7 @@ def studies(
     everything: Annotated[bool, typer.Option("--all", help="Include past studies.")] = False,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
-    """Show the studies on offer or approved, and what each would send from this site."""
+    """Show the studies, and what each would send from this site."""
     from voicefed_client.approvals import reviews
     from voicefed_client.explanation import explain
     from voicefed_client.rules import read_rules
@@ -132,7 +145,7 @@ def studies(
 def approve(
     study: Hash,
     runs: Annotated[int, typer.Option(help="How many runs of it may begin.")] = DEFAULT_RUNS,
-    days: Annotated[float, typer.Option(help="When the approval expires.")] = DEFAULT_DAYS,
+    days: Annotated[float, typer.Option(help="Days until the approval expires.")] = DEFAULT_DAYS,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask on a terminal.")] = False,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
@@ -147,7 +160,10 @@ def approve(
         if sys.stdin.isatty() and not yes:
             typer.confirm(f"Approve {runs} run(s) within {days:g} day(s)?", abort=True)
         approvals.approve(ledger, review, runs=runs, days=days)
-        print(f"Now {approvals.find(ledger, study).decision}.")
+        print(f"Now {approvals.find(ledger, study).decision}.", flush=True)
+    advise(
+        f"`run` starts it once every site approves. The model arrives in {folder / RESULTS_FOLDER}"
+    )
 
 
 @app.command()
@@ -161,12 +177,12 @@ def reject(study: Hash, folder: Folder = DEFAULT_FOLDER) -> None:
 
 @app.command()
 def forget(
-    speaker: Annotated[str | None, typer.Argument()] = None,
+    speaker: Annotated[str | None, typer.Argument(help="Their speaker_id in the manifest.")] = None,
     manifest: Annotated[Path | None, typer.Option(envvar=MANIFEST_VARIABLE, help=LAST_USED)] = None,
     mapping: Mapping = None,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
-    """Exclude a speaker from now on, purge their features, and list the runs that used them.
+    """Exclude a speaker from now on. Purge their features, and list the runs that used them.
 
     Without SPEAKER it asks, which keeps the id out of the shell's history and sudo's log.
     """
@@ -197,7 +213,7 @@ def audit(
     ] = None,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
-    """Verify the log of approvals, refusals and messages sent, and export it."""
+    """Verify and export the log of decisions and messages sent."""
     from voicefed_client.audit import export, verify
 
     with Ledger(folder) as ledger:
@@ -222,7 +238,7 @@ def console(
     ] = True,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
-    """Screen a voice, check the data, decide on studies and read the audit log, in a browser."""
+    """Screen a voice in a browser. Also check the data, decide on studies and read the log."""
     options = [f"--dir={folder}", f"--port={port}", "--open" if open_browser else "--no-open"]
     options += [f"--model={model}"] if model else []
     # The console takes this process's place, so nothing can outlive the command.

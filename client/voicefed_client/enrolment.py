@@ -13,6 +13,7 @@ from voicefed.federation.keys import private_pem, public_pem
 from voicefed.federation.service import exclusive
 from voicefed.federation.wire import ENROLMENT_PATH, Enrolment, Invitation, Membership
 from voicefed.files import read_small, write_whole
+from voicefed.formats import refuse_newer_json
 from voicefed_client import audit
 from voicefed_client.folder import KEY_FILE, LOCK_FILE, MEMBERSHIP_FILE, NEXT_KEY_FILE, not_enrolled
 from voicefed_client.ledger import Ledger
@@ -54,7 +55,8 @@ def enroll(folder: Path, invitation_file: Path, *, replace: bool = False) -> Mem
 def read_membership(folder: Path) -> Membership:
     path = folder / MEMBERSHIP_FILE
     try:
-        return Membership.model_validate_json(path.read_bytes())
+        refuse_newer_json(content := path.read_bytes(), path, FederationError)
+        return Membership.model_validate_json(content)
     except FileNotFoundError as error:
         raise not_enrolled(folder) from error
     except ValueError as error:
@@ -82,14 +84,15 @@ def _load_key(path: Path) -> ec.EllipticCurvePrivateKey:
 
 def _damaged(path: Path) -> FederationError:
     return FederationError(
-        f"{path}: the file is damaged, or a newer voicefed wrote it.\n"
+        f"{path}: the file is damaged.\n"
         "Restore it from a backup, or give a new invitation to `enroll --replace`."
     )
 
 
 def _read_invitation(path: Path) -> Invitation:
     try:
-        invitation = Invitation.model_validate_json(read_small(path))
+        refuse_newer_json(text := read_small(path), path)
+        invitation = Invitation.model_validate_json(text)
         tls_context(invitation)
     except (ValueError, TypeError, ssl.SSLError, FederationError):  # could quote the secret
         raise FederationError(

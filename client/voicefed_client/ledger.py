@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from voicefed.errors import FederationError
+from voicefed.formats import refuse_newer
 from voicefed_client.folder import KEY_FILE, LEDGER_FILE, not_enrolled
 
 FORMAT = 1
@@ -64,8 +65,7 @@ class Ledger:
             self._db.row_factory = sqlite3.Row
             if not (found := self.value("PRAGMA user_version")):
                 self._db.executescript(SCHEMA)
-            elif found != FORMAT:
-                raise sqlite3.DatabaseError("a newer voicefed wrote it")
+            refuse_newer(found, self._path, FederationError, known=FORMAT)
 
     def __enter__(self) -> Self:
         return self

@@ -22,6 +22,7 @@ from voicefed.federation.fixed_point import FixedPoint
 from voicefed.federation.masking import ExchangeKey, Mask, Unmask, apply_masks, quorum_of
 from voicefed.federation.requests import SumRequest, Train
 from voicefed.files import write_whole
+from voicefed.formats import refuse_newer_json
 from voicefed.units import Floats
 from voicefed_client.refusals import OutsideStudyError
 
@@ -162,8 +163,10 @@ class Masker:
         return self._pledges / f"{offer.token}.json"
 
     def _read_pledges(self, offer: Offer) -> Pledges:
+        path = self._pledges_of(offer)
         try:
-            return Pledges.model_validate_json(self._pledges_of(offer).read_bytes())
+            refuse_newer_json(content := path.read_bytes(), path)
+            return Pledges.model_validate_json(content)
         except FileNotFoundError:
             return Pledges()
 

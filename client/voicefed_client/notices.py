@@ -1,6 +1,7 @@
 """Beside the rounds: telling the coordinator of decisions, and fetching offers and files."""
 
 import logging
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -121,6 +122,7 @@ class Correspondent:
             detail = ", ".join(f"{file} {digest}" for file, digest in delivery.files.items())
             audit.append(ledger, "received", detail, run=run["number"], study=run["hash"])
         log.info("Run %d has finished. Its model and report are in %s", run["number"], out)
+        log.info("To screen a recording: voicefed predict %s FILE", shlex.quote(str(out)))
 
     def _summarise(self) -> None:
         self._summarised = time.monotonic()

@@ -13,6 +13,7 @@ from voicefed.disclosure.rules import Disclosure
 from voicefed.errors import VoicefedError
 from voicefed.federation.consent import RULES_FILE, Proposal
 from voicefed.files import parse_toml, read_small
+from voicefed.formats import refuse_newer
 from voicefed.study import Settings, network_rounds
 
 
@@ -72,14 +73,16 @@ class Rules(Settings):
 
 
 @lru_cache(1)  # the file is read several times in every round
-def _parse(text: str) -> Rules:
-    return Rules.model_validate(parse_toml(text))
+def _parse(text: str, path: Path) -> Rules:
+    settings = parse_toml(text)
+    refuse_newer(settings.get("format"), path, RulesError)
+    return Rules.model_validate(settings)
 
 
 def read_rules(folder: Path) -> Rules:
     path = folder / RULES_FILE
     try:
-        return _parse(read_small(path))
+        return _parse(read_small(path), path)
     except FileNotFoundError:
         return Rules()
     except ValidationError as error:

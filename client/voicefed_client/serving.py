@@ -40,6 +40,7 @@ def serve(folder: Path, source: Source) -> None:
             fleet.connected(patient=True),
             Correspondent(fleet, ledger, policy).running(),
         ):
+            log.info("Keep this running. Each study that is offered appears here, for approval")
             # Torch loads once the site shows as online, and while its run awaits approval.
             import voicefed_client.member  # noqa: F401
             from voicefed_client.client_app import client_app

@@ -21,6 +21,7 @@ from pydantic import (
 
 from voicefed.bands import BANDS
 from voicefed.errors import StudyError
+from voicefed.formats import refuse_newer
 from voicefed.manifest.recording import Manifest
 from voicefed.presets import PRESETS
 from voicefed.units import LABELS, TASKS, Hertz, Seconds, Task, Years
@@ -285,6 +286,7 @@ def network_rounds(study: Study) -> dict[str, int]:
 
 def parse_study(settings: dict[str, Any], *, place: str = "study") -> Study:
     """Validate settings laid over their `preset`, and name every wrong key at once."""
+    refuse_newer(settings.get("format"), place, StudyError)
     settings = dict(settings)
     if (preset := settings.pop("preset", None)) is not None:
         if str(preset) not in PRESETS:

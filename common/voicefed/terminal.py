@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import typer
 
@@ -16,7 +17,18 @@ from voicefed.progress import Observer, Progress
 OS_ERROR_FIX = "Check the path, its permissions and the free space on its disk."
 
 
+class _Argument(typer.core.TyperArgument):
+    """Typer 0.20, the newest that Flower allows, sets the help before Click 8.5 clears it."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.help = settings.get("help")
+
+
 def new_app(summary: str) -> typer.Typer:
+    vars(typer.main)["TyperArgument"] = _Argument
+    # Typer lists the arguments, and Click 8.5 would list them again.
+    typer.core.TyperCommand.format_arguments = lambda *_: None  # type: ignore[method-assign]
     typer.core.HAS_RICH = False  # or plain help would import Rich, and show its escapes as "\["
     return typer.Typer(
         help=summary,
@@ -45,6 +57,11 @@ def _fail(message: str) -> None:
     sys.exit("\n".join(map(printable, f"Error: {message}".split("\n"))))
 
 
+def advise(text: str) -> None:
+    """What happens next, on standard error, so that a script reads only the result."""
+    print(printable(text), file=sys.stderr)
+
+
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     cells = [[printable(" ".join(cell.split("\n"))) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -67,6 +84,7 @@ def show_progress() -> Iterator[Observer]:
 
     screen = console.Console(stderr=True, markup=False, highlight=False)
     bars = progress.Progress(
+        progress.SpinnerColumn("line"),  # a stage of one long step shows that it lives
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
@@ -81,7 +99,7 @@ def show_progress() -> Iterator[Observer]:
         if event.stage not in stages:
             stages[event.stage] = bars.add_task(event.stage)
             if not screen.is_terminal:
-                screen.print(event.stage)
+                screen.print(event.stage, soft_wrap=True)
         bars.update(stages[event.stage], completed=event.done, total=event.total)
 
     with bars:

@@ -14,7 +14,10 @@ app = new_app("Watch and control a coordinator in the browser.")
 
 @app.command()
 def dashboard(
-    health: Annotated[Literal["health"] | None, typer.Argument(metavar="[health]")] = None,
+    health: Annotated[
+        Literal["health"] | None,
+        typer.Argument(metavar="[health]", help="Probe a running dashboard."),
+    ] = None,
     folder: Annotated[
         Path, typer.Option("--dir", envvar=FOLDER_VARIABLE, help="The coordinator's folder.")
     ] = DEFAULT_FOLDER,

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, AnyHttpUrl, BaseModel, Field, SecretStr, Va
 
 from voicefed.errors import VoicefedError
 from voicefed.files import TOML_FIX, read_toml, reading
+from voicefed.formats import refuse_newer
 
 Role = Literal["viewer", "coordinator"]
 
@@ -105,6 +106,7 @@ def read_team(path: Path) -> Team:
     """No error here repeats a value, which could be a secret."""
     with reading(path, "the team's settings", TOML_FIX):
         settings = read_toml(path, secret=True)
+    refuse_newer(settings.get("format"), path)
     try:
         return Team.model_validate(settings)
     except ValidationError as error:

@@ -22,6 +22,7 @@ from voicefed.errors import VoicefedError
 from voicefed.federation.service import IDENTITY_FILE
 from voicefed.federation.wire import VERSION
 from voicefed.files import PARTIAL, write_whole
+from voicefed.formats import refuse_newer_json
 from voicefed_server.identity import read_identity
 from voicefed_server.store import Store, StoreError, create_store, open_store, tables
 from voicefed_server.store.audit import audit
@@ -94,14 +95,15 @@ def restore(file: Path, folder: Path, database_url: str | None = None) -> Restor
 def _unpack(file: Path, scratch: Path) -> Label:
     try:
         with zipfile.ZipFile(file) as archive:
-            label = Label.model_validate_json(archive.read(LABEL_FILE))
+            refuse_newer_json(content := archive.read(LABEL_FILE), file)
+            label = Label.model_validate_json(content)
             for name in (IDENTITY_FILE, DATABASE_FILE):
                 with archive.open(name) as packed, (scratch / name).open("wb") as unpacked:
                     shutil.copyfileobj(packed, unpacked)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError):
         raise VoicefedError(
-            f"{file}: this is not a whole backup, or a newer voicefed wrote it.\n"
-            "Give a file exactly as `voicefed-server backup` wrote it, or upgrade voicefed."
+            f"{file}: this is not a whole backup.\n"
+            "Give a file exactly as `voicefed-server backup` wrote it."
         ) from None
     read_identity(scratch)
     return label

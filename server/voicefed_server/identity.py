@@ -17,6 +17,7 @@ from voicefed.federation.keys import private_pem
 from voicefed.federation.service import IDENTITY_FILE
 from voicefed.federation.wire import Address
 from voicefed.files import write_whole
+from voicefed.formats import refuse_newer_json
 
 AUTHORITY_LIFE = timedelta(days=20 * 365)
 CERTIFICATE_LIFE = timedelta(days=2 * 365)
@@ -60,17 +61,15 @@ def create_identity(folder: Path, address: Address) -> None:
 def read_identity(folder: Path) -> Identity:
     path = folder / IDENTITY_FILE
     try:
-        return Identity.model_validate_json(path.read_bytes())
+        refuse_newer_json(content := path.read_bytes(), path, FederationError)
+        return Identity.model_validate_json(content)
     except FileNotFoundError as error:
         raise FederationError(
             f"{folder}: no coordinator has been set up here.\n"
             "Give its folder with --dir, or make one with `voicefed-server init`."
         ) from error
     except ValidationError:  # its text would quote the key
-        raise FederationError(
-            f"{path}: the file is damaged, or a newer voicefed wrote it.\n"
-            "Restore it from a backup, or upgrade voicefed."
-        ) from None
+        raise FederationError(f"{path}: the file is damaged.\nRestore it from a backup.") from None
 
 
 class ServingCertificate:

@@ -17,6 +17,7 @@ from voicefed.errors import FederationError
 from voicefed.evaluation.report import SiteFigures
 from voicefed.federation.interface import Federation
 from voicefed.federation.requests import EachRequest, SumRequest
+from voicefed.formats import refuse_newer
 from voicefed.units import Floats
 from voicefed_server.folder import write_durably
 from voicefed_server.store.record import RunRecord
@@ -91,8 +92,11 @@ class Journal:
                 answer = file.read()
         except (FileNotFoundError, struct.error) as error:
             raise damaged from error
-        if version != FORMAT or checksum != zlib.crc32(answer):
+        if not version or checksum != zlib.crc32(answer):
             raise damaged
+        refuse_newer(
+            version, f"The checkpoint of round {self._number}", FederationError, known=FORMAT
+        )
         if asked_before != asked:
             raise FederationError(
                 f"Round {self._number} is not the request that it was before the restart: the "

@@ -21,6 +21,7 @@ def offer_runs(store: Store) -> None:
         keys, names = site_keys(store), [site.name for site in store.sites(run_id)]
         if not keys.keys() >= set(names):
             continue
+        log.info("Preparing the offer of run %d; a new encoder is downloaded first", run_id)
         try:
             resolved = pin_inputs(study, len(names), store.run_folder(run_id))
             roster = tuple(Peer(name=name, public_key=keys[name].decode()) for name in names)

@@ -25,7 +25,7 @@ def demo(
         Path, typer.Option(metavar="DIR", help="The folder for the voices and the results.")
     ] = Path("voicefed-demo"),
 ) -> None:
-    """Train across three sites on synthetic voices, and show the result."""
+    """Train across three sites on synthetic voices. Then show the result."""
     print("Starting the demo. It takes a minute or two.", file=sys.stderr)
 
     from voicefed.evaluation.summary import summarise

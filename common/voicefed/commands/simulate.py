@@ -27,7 +27,7 @@ def simulate(
     ] = None,
     study: Annotated[Path | None, typer.Option(help="A study file; else the defaults.")] = None,
 ) -> None:
-    """Train across sites on this machine, with a real coordinator and a process per site."""
+    """Train across sites on this machine. The coordinator and each site are real processes."""
     from voicefed import simulation
     from voicefed.evaluation.summary import summarise
     from voicefed.study import read_study

@@ -16,6 +16,7 @@ from voicefed.features.encoders.base import Encoder
 from voicefed.features.encoders.store import build_encoder
 from voicefed.features.extractor import Extractor
 from voicefed.federation.requests import Cohort
+from voicefed.formats import refuse_newer
 from voicefed.models.scorer import Scorer
 from voicefed.results import MODEL, model_file
 from voicefed.study import ResolvedStudy
@@ -83,11 +84,7 @@ class Model:
                 metadata = file.metadata() or {}
                 tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
             settings = json.loads(metadata["voicefed"])
-            if settings["format"] > FORMAT:
-                raise ModelError(
-                    f"{path}: the model has format {settings['format']}, and this voicefed reads "
-                    f"formats up to {FORMAT}.\nUpgrade voicefed."
-                )
+            refuse_newer(settings["format"], path, ModelError, known=FORMAT)
             description = Description.model_validate(settings)
             scorer = Scorer(description.study, description.cohort.band)
             parts = {

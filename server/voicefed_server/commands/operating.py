@@ -95,15 +95,18 @@ def serve(
 
 
 def health(folder: Folder = DEFAULT_FOLDER) -> None:
-    """Exit 0 if `serve` is running, uses its database and answers on its port."""
+    """Exit 0 if `serve` works. It must use its database and answer on its port."""
     from voicefed_server.health import require_healthy
 
     require_healthy(folder)
     print("ok")
 
 
-def backup(file: Path, folder: Folder = DEFAULT_FOLDER) -> None:
-    """Write the coordinator's identity and database to a new file, also while it serves."""
+def backup(
+    file: Annotated[Path, typer.Argument(help="The ZIP file to make.")],
+    folder: Folder = DEFAULT_FOLDER,
+) -> None:
+    """Write the identity and database to a new file. `serve` may be running."""
     from voicefed_server.backups import back_up
 
     back_up(folder, file)
@@ -111,7 +114,7 @@ def backup(file: Path, folder: Folder = DEFAULT_FOLDER) -> None:
 
 
 def restore(
-    file: Path,
+    file: Annotated[Path, typer.Argument(help="A file that `backup` wrote.")],
     database: DatabaseUrl = None,
     database_password_file: PasswordFile = None,
     folder: Folder = DEFAULT_FOLDER,

@@ -1,6 +1,5 @@
 """Launching, following, cancelling and exporting runs."""
 
-import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,14 +8,16 @@ import typer
 
 from voicefed.errors import FederationError
 from voicefed.progress import Progress
-from voicefed.terminal import print_table, show_progress
+from voicefed.terminal import advise, print_table, show_progress
 from voicefed_server.commands.shared import Folder, local_time
 from voicefed_server.folder import APPROVAL_DAYS, DEFAULT_FOLDER
 
 if TYPE_CHECKING:
     from voicefed_server.store import RunSummary, Store
 
-Run = Annotated[int, typer.Argument(min=1, max=2**31 - 1)]
+Run = Annotated[
+    int, typer.Argument(min=1, max=2**31 - 1, help="The run's number, as `runs` lists it.")
+]
 
 
 def launch(
@@ -39,10 +40,20 @@ def launch(
     store = open_store(folder)
     run_id, warning = launching.launch(store, read_study(study), site or (), days=days)
     if warning:
-        print(f"Warning: {warning}", file=sys.stderr)
+        advise(f"Warning: {warning}")
     print(run_id, flush=True)
-    if wait and (run := _follow(store, run_id)).error:
+    names = [each.name for each in store.sites(run_id)]
+    advise(f"Run {run_id} starts once these sites approve it: {', '.join(names)}.")
+    left_out = [e.name for e in store.sites() if e.name not in names and e.state == "invited"]
+    if left_out and not site:
+        advise(f"Left out, since they have not enrolled: {', '.join(left_out)}.")
+    if not wait:
+        advise("Follow it with `voicefed-server runs` or `voicefed-dashboard`.")
+        return
+    if (run := _follow(store, run_id)).error:
         raise FederationError(f"Run {run.id} {run.state}. {run.error}")
+    advise(f"Run {run.id} finished: {_detail(run)}. Each site now fetches the model.")
+    advise(f"Next: voicefed-dashboard, or voicefed-server export {run.id} --out results")
 
 
 def runs(folder: Folder = DEFAULT_FOLDER) -> None:
@@ -82,7 +93,16 @@ def export(
 def _follow(store: "Store", run_id: int) -> "RunSummary":
     from voicefed_server.store.database import OutageError
 
-    with show_progress() as observer:
+    with show_progress() as show:
+        last = Progress(stage="", done=0, total=0)
+
+        def observer(event: Progress) -> None:
+            """A stage that has given way to another is over, though no look saw its end."""
+            nonlocal last
+            if last.total and last.stage != event.stage:
+                show(last._replace(done=last.total))
+            show(last := event)
+
         while True:
             try:
                 run = store.run(run_id)

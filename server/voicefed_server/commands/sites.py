@@ -5,24 +5,30 @@ from typing import Annotated
 
 import typer
 
-from voicefed.terminal import print_table
+from voicefed.terminal import advise, print_table
 from voicefed_server.commands.shared import Folder, local_time
 from voicefed_server.folder import DEFAULT_FOLDER
 
 
 def invite(
-    names: Annotated[list[str], typer.Argument(metavar="NAME...")],
+    names: Annotated[
+        list[str], typer.Argument(metavar="NAME...", help="A short name for each site.")
+    ],
     out: Annotated[Path, typer.Option(help="The folder for the invitations.")] = Path(),
     replace: Annotated[bool, typer.Option("--replace", help="Let a site change its key.")] = False,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
-    """Write each site an invitation that works once, within seven days."""
+    """Write each site an invitation that works once, within 7 days."""
     from voicefed_server import enrolment
 
-    print(*enrolment.invite(folder, names, out, replace=replace), sep="\n")
+    print(*enrolment.invite(folder, names, out, replace=replace), sep="\n", flush=True)
+    advise("Send each site its file by a private channel. Next: voicefed-server serve")
 
 
-def revoke(name: str, folder: Folder = DEFAULT_FOLDER) -> None:
+def revoke(
+    name: Annotated[str, typer.Argument(help="The site, as `sites` lists it.")],
+    folder: Folder = DEFAULT_FOLDER,
+) -> None:
     """Shut a site out for good, and end its runs."""
     from voicefed_server.store import open_store
     from voicefed_server.store.sites import revoke_site
@@ -49,7 +55,7 @@ def sites(folder: Folder = DEFAULT_FOLDER) -> None:
 
 
 def audit(folder: Folder = DEFAULT_FOLDER) -> None:
-    """List who launched, cancelled, invited and revoked, oldest first."""
+    """List who launched, cancelled, invited, revoked and restored."""
     from voicefed_server.store import open_store
 
     rows = [

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import ColumnElement, func, select
 
+from voicefed.formats import refuse_newer_json
 from voicefed_server.folder import RUNS_FOLDER
 from voicefed_server.store import tables
 from voicefed_server.store.database import Database, StoreError
@@ -79,7 +80,10 @@ class Store:
         versions = tables.model_versions.c
         with self.database.transaction() as sql:
             report = sql.scalar(select(versions.report).where(versions.run_id == run_id))
-        return None if report is None else Report.model_validate_json(report)
+        if report is None:
+            return None
+        refuse_newer_json(report, f"The report of run {run_id}", StoreError)
+        return Report.model_validate_json(report)
 
     def settings(self, run_id: int) -> dict[str, Any]:
         """A run's study as JSON: as the sites got it, or as launched if they never did."""
