@@ -69,7 +69,8 @@ def _data(ledger: Ledger, source: Source, observer: Observer) -> str:
         raise FederationError("\n".join(errors))
     if Source.last(ledger) is None:
         source.remember(ledger)
-    warnings = f" `voicefed check` lists {len(result.problems):,} warnings." * bool(result.problems)
+    count = len(result.problems)
+    warnings = f" `voicefed check` lists {count:,} warning{'s' * (count > 1)}." * bool(count)
     return f"{result.recordings:,} recordings of {result.speakers:,} speakers.{warnings}"
 
 

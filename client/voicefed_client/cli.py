@@ -77,7 +77,9 @@ def check(
     if failed := [each for each in findings if each.state == "FAILED"]:
         subjects = ", ".join(each.subject for each in failed)
         raise FederationError(f"The site is not ready: {subjects}.\nMend it as shown above.")
-    advise(f"Ready. Next: voicefed-client run {shlex.quote(str(manifest or 'MANIFEST'))}")
+    if manifest:
+        words = [manifest, *(["--mapping", mapping] if mapping else [])]
+        advise(f"Ready. Next: voicefed-client run {shlex.join(map(str, words))}")
 
 
 @app.command()

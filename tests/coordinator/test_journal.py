@@ -106,6 +106,14 @@ def test_a_damaged_checkpoint_fails_by_name(record, kept):
         train(Journal(Sites(), record), 1)
 
 
+def test_a_newer_checkpoint_is_refused(record):
+    train(Journal(Sites(), record), 1)
+    path = record.store.run_folder(record.id) / "round-1"
+    path.write_bytes(b"\x02" + path.read_bytes()[1:])
+    with pytest.raises(FederationError, match="round 1: it has format 2"):
+        train(Journal(Sites(), record), 1)
+
+
 def test_a_cancelled_run_asks_nothing_more_and_keeps_no_total(record):
     train(journal := Journal(sites := Sites(), record), 2)
     cancel_run(record.store, record.id)

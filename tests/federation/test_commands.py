@@ -163,6 +163,7 @@ def test_cancel_frees_the_coordinator_from_a_stalled_run(deployment, good_run):
 
 
 def test_a_sites_failure_gives_its_name_a_cause_and_a_fix(deployment, failed_run):
+    assert "starts once these sites approve it: north, south" in failed_run
     assert "Site south cannot use one of its recordings.\nAsk the site" in failed_run
     south = deployment.root / "south"
     assert MARKERS["path"] in (south / "last-error.txt").read_text()
