@@ -25,6 +25,7 @@ from voicefed.training.resolution import resolve
 from voicefed.units import Samples
 
 RATE, BAND = 16000, 8000
+BATCH = 16  # recordings; about as many as a site's thread takes at a time
 
 
 def rows(manifest: Path) -> Iterator[Row]:
@@ -50,6 +51,7 @@ def _handcrafted(clips: list[Samples]) -> Iterator[Row]:
     taken = side_by_side(
         {
             OURS: _each(ours, clips),
+            "MFCC": _each(Handcrafted(RATE, RATE / 2, centroids=False), clips),
             "torchaudio": _each(torch_mfcc, tensors),
             "librosa": _each(
                 lambda clip: librosa.feature.mfcc(y=clip, sr=RATE, n_mfcc=13, **spectrum), clips
@@ -63,16 +65,19 @@ def _handcrafted(clips: list[Samples]) -> Iterator[Row]:
     )
     row = partial(
         Row,
-        ours=taken[OURS],
         limit=("the Fourier transforms alone", taken["limit"]),
         audio=sum(map(len, clips)) / RATE,
     )
     yield row(
         "MFCC from 16 kHz samples",
+        ours=taken["MFCC"],
         peers={name: taken[name] for name in ("torchaudio", "librosa")},
-        note="voicefed's time includes its other two views.",
     )
-    yield row("All three views", peers={"python_speech_features": taken["python_speech_features"]})
+    yield row(
+        "All three views",
+        ours=taken[OURS],
+        peers={"python_speech_features": taken["python_speech_features"]},
+    )
 
 
 def _from_files(paths: list[Path]) -> Row:
@@ -80,13 +85,14 @@ def _from_files(paths: list[Path]) -> Row:
     settings = FeatureSettings.of(inputs.study, BAND)
     extractor = Extractor(settings, inputs.encoder, torch.device("cpu"))
     smile = opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02)
+    batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
     taken = side_by_side(
         {
-            OURS: _each(lambda path: extractor([_load(path)]), paths),
+            OURS: _each(lambda batch: extractor(list(map(_load, batch))), batches),
             "openSMILE eGeMAPS": _each(smile.process_file, paths),
             "decoding": _each(partial(soundfile.read, dtype="int16"), paths),
         },
-        repeats=3,
+        repeats=5,
     )
     encoder, signals = extractor.encoder, 1 + settings.voice_source
     frames = signals * sum(len(_load(path)) for path in paths) / 320

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import soundfile
+from threadpoolctl import threadpool_limits
 from benchmarks.speed.rows import OURS, Row, side_by_side
 
 import voicefed
@@ -36,7 +37,8 @@ def rows(manifest: Path) -> Iterator[Row]:
             OURS: partial(voicefed.predict, model, path),
             "features": partial(model.extractor, [prepared]),
         }
-        taken = side_by_side(jobs, repeats=31)
+        with threadpool_limits(1, "blas"):  # as `predict` does
+            taken = side_by_side(jobs, repeats=31)
         yield Row(
             "Scoring a 3 s recording, loaded",
             taken[OURS],

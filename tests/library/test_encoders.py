@@ -32,23 +32,23 @@ def test_whisper_equals_transformers():
 
     short = clip(21_111)
     mel = front_end(short.numpy(), sampling_rate=16000, padding="longest", return_tensors="pt")
-    np.testing.assert_allclose(ours.log_mel(short[None]).mT, mel.input_features, atol=1e-3)
+    np.testing.assert_allclose(ours.log_mel(short).T, mel.input_features[0], atol=1e-3)
 
     whole = clip(30 * 16000)  # the only length that transformers accepts
     mel = front_end(whole.numpy(), sampling_rate=16000, return_tensors="pt").input_features
     theirs.layers = theirs.layers[:2]
     first, second = theirs(mel, output_hidden_states=True).hidden_states[:2]
     expected = torch.cat([first[0] - theirs.embed_positions.weight, second[0]], dim=1)
-    np.testing.assert_allclose(ours(whole[None])[0], expected, atol=2e-3)
+    np.testing.assert_allclose(ours([whole])[0], expected, atol=2e-3)
 
-    for length in (21_111, 21_280, 2_700):  # frames that are odd, even and few
-        mel = ours.log_mel(clip(length)[None]).mT
-        stem = gelu(theirs.conv2(gelu(theirs.conv1(mel)))).mT
+    clips = [clip(length) for length in (21_111, 21_280, 2_700, 21_111)]  # odd, even and few frames
+    tuned = ours.tuned_for(torch.device("cpu"))
+    for each, exact, quick in zip(clips, ours(clips), tuned(clips), strict=True):
+        stem = gelu(theirs.conv2(gelu(theirs.conv1(ours.log_mel(each).T[None])))).mT
         block = theirs.layers[0](stem + theirs.embed_positions.weight[: stem.shape[1]], None)
-        expected = torch.cat([stem, block], dim=2)
-        np.testing.assert_allclose(ours(clip(length)[None]), expected, atol=2e-3)
-        tuned = ours.tuned_for(torch.device("cpu"))(clip(length)[None])
-        assert (tuned - expected).norm() < 0.01 * expected.norm()
+        expected = torch.cat([stem, block], dim=2)[0]
+        np.testing.assert_allclose(exact, expected, atol=2e-3)
+        assert (quick - expected).norm() < 0.01 * expected.norm()
 
 
 @torch.no_grad()
@@ -60,7 +60,7 @@ def test_wav2vec2_equals_transformers():
     inputs = Wav2Vec2FeatureExtractor()(samples.numpy(), sampling_rate=16000, return_tensors="pt")
     states = theirs(inputs.input_values, output_hidden_states=True).hidden_states
     expected = torch.cat([states[0][0], states[wav2vec2.BLOCKS][0]], dim=1)
-    np.testing.assert_allclose(published("wav2vec2")(samples[None])[0], expected, atol=2e-3)
+    np.testing.assert_allclose(published("wav2vec2")([samples])[0], expected, atol=2e-3)
 
 
 @torch.no_grad()
@@ -78,7 +78,7 @@ def test_vggish_equals_torchvggish_under_the_same_seeded_weights(tmp_path):
     long, short = clip(35_000), clip(6_400, seed=1)
     patches = vggish_input.waveform_to_examples(long.double().numpy(), 16000)
     np.testing.assert_allclose(ours.patches(long), patches[:, 0], atol=1e-3)
-    (frames,), (padded,) = ours(long[None]), ours(short[None])
+    frames, padded = ours([long, short])
     np.testing.assert_allclose(frames, theirs(patches), atol=2e-3)
     assert (frames[0] - frames[1]).abs().max() > 0.02
     assert padded.shape == (1, 128)

@@ -18,5 +18,7 @@ def test_views_equal_python_speech_features(rate, highest, points):
         ours = Handcrafted(rate, highest)(clip.astype(np.float32))
         settings = {"samplerate": rate, "nfft": points, "highfreq": highest}
         np.testing.assert_allclose(ours["mfcc"], reference.mfcc(clip, **settings), atol=2e-3)
+        alone = Handcrafted(rate, highest, centroids=False)(clip.astype(np.float32))
+        np.testing.assert_allclose(alone["mfcc"], ours["mfcc"], atol=1e-4)
         np.testing.assert_allclose(ours["fbank"], reference.logfbank(clip, **settings), atol=1e-3)
         np.testing.assert_allclose(ours["ssc"], reference.ssc(clip, **settings), rtol=1e-4)

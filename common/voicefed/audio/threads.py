@@ -26,6 +26,9 @@ def in_threads(
             return item, type(error)(*error.args)  # without the traceback, which holds samples
 
     threads = threads or min(os.cpu_count() or 1, MOST_THREADS)
+    if threads == 1:  # a new thread would start with cold caches
+        yield from map(attempt, items)
+        return
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[tuple[Item, Value | AudioError]]] = deque()
         for item in items:

@@ -11,7 +11,7 @@ from voicefed.features.extractor import Extractor, Features
 from voicefed.files import cache_folder, write_whole
 from voicefed.units import Task
 
-VERSION = 2  # raise it when the same audio and settings would give other features
+VERSION = 3  # raise it when the same audio and settings would give other features
 
 
 class FeatureCache:

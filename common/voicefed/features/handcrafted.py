@@ -27,14 +27,16 @@ def power_spectra(samples: Samples, window: Samples, hop: int) -> Samples:
 class Handcrafted:
     """All three views from one spectrum: 25 ms rectangular frames, 10 ms apart."""
 
-    def __init__(self, rate: Hertz, highest: float) -> None:
+    def __init__(self, rate: Hertz, highest: float, *, centroids: bool = True) -> None:
+        self._centroids = centroids
         self._frame, self._hop = round(0.025 * rate), round(0.010 * rate)
         points = 2 ** math.ceil(math.log2(self._frame))
         self._window = (np.arange(points) < self._frame).astype(np.float32)
         bank = _triangles(rate, points, highest)
         centres = np.linspace(1, rate / 2, len(bank))[:, None]
         # One product gives the band powers, their first moments in frequency, and the energy.
-        filters = np.hstack([bank, bank * centres, np.ones_like(centres)], dtype=np.float32)
+        moments = [bank * centres] if centroids else []
+        filters = np.hstack([bank, *moments, np.ones_like(centres)], dtype=np.float32)
         self._filters, self._floors = filters / points, FLOOR * filters.sum(0)
         lifter = 1 + LIFTER / 2 * torch.sin(torch.pi * torch.arange(CEPSTRA) / LIFTER)
         cosines = torchaudio.functional.create_dct(CEPSTRA, FILTERS, "ortho") * lifter
@@ -51,7 +53,9 @@ class Handcrafted:
         fbank = np.log(bands)
         mfcc = fbank @ self._cosines
         mfcc[:, 0] = np.log(energy)
-        return {"mfcc": mfcc, "fbank": fbank, "ssc": moments / bands}
+        return {"mfcc": mfcc, "fbank": fbank} | (
+            {"ssc": moments / bands} if self._centroids else {}
+        )
 
 
 class FineCepstra:

@@ -16,15 +16,29 @@ from voicefed.progress import Observer, Progress
 from voicefed.site.hearing import Entry, hear, require_unchanged
 from voicefed.site.inclusion import Excluded, excluded_by_row
 from voicefed.study import Study
-from voicefed.units import Samples, Task
+from voicefed.units import Samples, Seconds, Task
 
 LISTED = 20  # unreadable recordings named in one message
+GATHER: Seconds = 30  # of recordings that a thread takes at a time
 
 
 def load_prepared(entry: Entry, settings: FeatureSettings) -> Samples:
     audio = read_audio(entry.recording.path, channel=entry.recording.channel)
     require_unchanged(entry.recording, entry.content)
     return prepare(audio, band=settings.band, rate=settings.rate)
+
+
+def _in_batches(entries: list[Entry]) -> list[list[Entry]]:
+    """Short and long ones mixed, so that the time left can be told from the count."""
+    batches: list[list[Entry]] = []
+    seconds = GATHER
+    for entry in entries:
+        if seconds >= GATHER:
+            batches.append([])
+            seconds = 0
+        batches[-1].append(entry)
+        seconds += entry.heard.quality.duration
+    return batches
 
 
 class Snapshot:
@@ -66,22 +80,29 @@ class Snapshot:
         narrow = (e.recording for e in self.entries if e.heard.quality.bandwidth < settings.band)
         tasks = {each.content: found.task for each in wide if (found := cache.get(each.content))}
 
-        def store(entry: Entry) -> Task:
-            samples = load_prepared(entry, settings)
+        def store(batch: list[Entry]) -> None:
+            loaded = []
+            for entry in batch:
+                try:
+                    loaded.append((entry, load_prepared(entry, settings)))
+                except AudioError as error:
+                    failures.append((entry.recording, type(error)(*error.args)))
             if also is not None:
-                also(entry, samples)
-            (features,) = extractor([samples])
-            cache.put(entry.content, features)
-            return features.task
+                for entry, clip in loaded:
+                    also(entry, clip)
+            extracted = extractor([clip for _, clip in loaded])
+            for (entry, _), features in zip(loaded, extracted, strict=True):
+                cache.put(entry.content, features)
+                tasks[entry.content] = features.task
 
-        missing, failures = [each for each in wide if each.content not in tasks], []
-        with sharing_cores(len(missing)) as threads:
-            for done, (entry, task) in enumerate(in_threads(store, missing, threads), 1):
+        missing = [each for each in wide if each.content not in tasks]
+        failures: list[tuple[Recording, AudioError]] = []
+        batches, done = _in_batches(missing), 0
+        with sharing_cores(len(batches)) as threads:
+            for batch, _ in in_threads(store, batches, threads):
+                done += len(batch)
                 self._observer(Progress(stage="Extracting features", done=done, total=len(missing)))
-                if isinstance(task, AudioError):
-                    failures.append((entry.recording, task))
-                else:
-                    tasks[entry.content] = task
+        failures.sort(key=lambda failure: failure[0].row or 0)
         excluded = self._refuse_or_count(failures, self._excluded.plus("narrow_band", narrow))
         kept = [each for each in wide if each.content in tasks]
         return [(each, each.recording.task or tasks[each.content]) for each in kept], excluded

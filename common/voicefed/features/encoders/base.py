@@ -1,6 +1,7 @@
 """What every encoder offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -30,8 +31,8 @@ class Encoder(nn.Module, ABC):
         """This module's state, taken from a file in the published layout."""
 
     @abstractmethod
-    def forward(self, clips: Tensor) -> Tensor:
-        """[clips, frames, width] for [clips, samples], of at most 30 s and with no padding."""
+    def forward(self, clips: Sequence[Tensor]) -> list[Tensor]:
+        """For each clip of at most 30 s, its frames as [frames, width], whatever its company."""
 
     def tuned_for(self, device: torch.device) -> Self:
         """The encoder as it runs fastest there. The weights of this one keep their values."""

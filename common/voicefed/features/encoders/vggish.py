@@ -1,5 +1,6 @@
 """VGGish (Hershey et al. 2017), without its 8-bit post-processing."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -56,10 +57,11 @@ class Vggish(Encoder):
         level: Tensor = (spectrum.abs() @ self.filters.to(clip) + 0.01).log()
         return level.unfold(0, PATCH, PATCH).transpose(1, 2)
 
-    def forward(self, clips: Tensor) -> Tensor:
-        maps = self.features(torch.cat([self.patches(clip) for clip in clips])[:, None])
-        frames: Tensor = self.embeddings(maps.permute(0, 2, 3, 1).flatten(1))  # TensorFlow's order
-        return frames.view(len(clips), -1, self.width)
+    def forward(self, clips: Sequence[Tensor]) -> list[Tensor]:
+        patches = [self.patches(clip) for clip in clips]
+        maps = self.features(torch.cat(patches)[:, None])
+        frames = self.embeddings(maps.permute(0, 2, 3, 1).flatten(1))  # TensorFlow's order
+        return list(frames.split([len(each) for each in patches]))
 
 
 def _mel_filters() -> Tensor:

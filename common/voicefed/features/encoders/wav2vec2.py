@@ -1,5 +1,6 @@
 """The convolutions and first blocks of wav2vec 2.0 base."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -80,8 +81,12 @@ class Wav2Vec2(Encoder):
         state["position.weight"] = direction * length / direction.norm(dim=(0, 1), keepdim=True)
         return state
 
-    def forward(self, clips: Tensor) -> Tensor:
-        signal = nn.functional.layer_norm(clips, clips.shape[1:], eps=1e-7)[:, None]
+    def forward(self, clips: Sequence[Tensor]) -> list[Tensor]:
+        # The first layer normalises over time, so clips cannot share a batch.
+        return [self._encode(clip) for clip in clips]
+
+    def _encode(self, clip: Tensor) -> Tensor:
+        signal = nn.functional.layer_norm(clip, clip.shape, eps=1e-7)[None, None]
         for depth, convolve in enumerate(self.convolutions):
             signal = gelu(convolve(signal) if depth else self.first_norm(convolve(signal)))
         frames = self.projection(self.projection_norm(signal.transpose(1, 2)))
@@ -89,4 +94,4 @@ class Wav2Vec2(Encoder):
         frames = first = self.norm(frames + position)
         for block in self.layers:
             frames = block(frames)
-        return torch.cat([first, frames], dim=-1)
+        return torch.cat([first, frames], dim=-1)[0]

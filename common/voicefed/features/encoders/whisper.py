@@ -1,6 +1,8 @@
 """The stem and first block of Whisper's encoder. Later blocks keep the words and lose the voice."""
 
 import copy
+from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +19,7 @@ from voicefed.features.encoders.hub import download_checkpoint, read_tensors
 from voicefed.features.handcrafted import power_spectra
 
 MELS, WINDOW, HOP, WIDTH, POSITIONS = 80, 400, 160, 384, 1500
-SIZES = 24  # frames are padded to a multiple, since oneDNN compiles kernels for each new size
+SIZES = 64  # frames are padded to a multiple, since oneDNN compiles kernels for each new size
 
 
 class Convolution(nn.Conv1d):
@@ -46,10 +48,10 @@ class Block(nn.Module):
         self.fc1 = nn.Linear(WIDTH, 4 * WIDTH)
         self.fc2 = nn.Linear(4 * WIDTH, WIDTH)
 
-    def forward(self, frames: Tensor, count: int) -> Tensor:
+    def forward(self, frames: Tensor, spans: Sequence[slice]) -> Tensor:
         """The frames themselves stay in float32, whatever the products are in."""
         products = self.fc1.weight.dtype
-        frames = frames + self.self_attn(self.self_attn_layer_norm(frames).to(products), count)
+        frames = frames + self.self_attn(self.self_attn_layer_norm(frames).to(products), spans)
         widened = self.fc1(self.final_layer_norm(frames).to(products))
         output: Tensor = frames + self.fc2(gelu(widened))
         return output
@@ -95,19 +97,29 @@ class Whisper(Encoder):
                     layer.bfloat16()
         return tuned
 
-    def log_mel(self, clips: Tensor) -> Tensor:
-        """Whisper's input, as [clips, frames, mels]."""
-        padded = np.pad(clips.cpu().numpy(), ((0, 0), (WINDOW // 2, WINDOW // 2)), "reflect")
-        power = power_spectra(padded, self.window, HOP)[:, :-1]
+    def log_mel(self, clip: Tensor) -> Tensor:
+        """Whisper's input, as [frames, mels]."""
+        padded = np.pad(clip.cpu().numpy(), WINDOW // 2, "reflect")
+        power = power_spectra(padded, self.window, HOP)[:-1]
         level = np.log10(np.maximum(power @ self.filters, 1e-10))
-        level = np.maximum(level, level.max((1, 2), keepdims=True) - 8)
-        return torch.from_numpy((level + 4) / 4).to(clips.device)
+        return torch.from_numpy((np.maximum(level, level.max() - 8) + 4) / 4)
 
-    def forward(self, clips: Tensor) -> Tensor:
-        mels = self.log_mel(clips)
-        count = (mels.shape[1] + 1) // 2
-        first = gelu(self.conv1(pad(mels, (0, 0, 0, -mels.shape[1] % SIZES))))
-        first[:, mels.shape[1] :] = 0  # as the second convolution expects past a clip's end
-        stem = gelu(self.conv2(first))
-        block = self.layers[0](stem + self.embed_positions.weight[: stem.shape[1]], count)
-        return torch.cat([stem[:, :count], block[:, :count]], dim=-1)
+    def forward(self, clips: Sequence[Tensor]) -> list[Tensor]:
+        """The clips lie end to end, so that they share each product and need no padding.
+
+        Both convolutions find zeros between them, as they would past a lone clip's ends.
+        """
+        mels = [self.log_mel(clip) for clip in clips]
+        *starts, end = accumulate((len(each) // 2 + 1 for each in mels), initial=0)
+        line = torch.zeros(1, 2 * end + -2 * end % SIZES, MELS)
+        present, positions = torch.zeros(line.shape[1], 1), torch.zeros(line.shape[1] // 2).long()
+        spans = []
+        for start, each in zip(starts, mels, strict=True):
+            own, count = slice(2 * start, 2 * start + len(each)), (len(each) + 1) // 2
+            line[0, own], present[own] = each, 1
+            spans.append(slice(start, start + count))
+            positions[spans[-1]] = torch.arange(count)
+        line, present, positions = (each.to(clips[0].device) for each in (line, present, positions))
+        stem = gelu(self.conv2(gelu(self.conv1(line)).mul_(present)))
+        block = self.layers[0](stem + self.embed_positions(positions), spans)
+        return [torch.cat([stem[0, span], block[0, span]], dim=1) for span in spans]
