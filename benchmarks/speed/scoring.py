@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 import soundfile
-from threadpoolctl import threadpool_limits
 from benchmarks.speed.rows import OURS, Row, side_by_side
+from threadpoolctl import threadpool_limits
 
 import voicefed
 

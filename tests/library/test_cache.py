@@ -42,7 +42,8 @@ def extract(manifest, using):
     events = []
     entries, _ = Snapshot(manifest, Study(), events.append).extract(using)
     summaries = [FeatureCache(using).get(entry.content).summary for entry, _ in entries]
-    return sum(event.stage == "Extracting features" for event in events), torch.stack(summaries)
+    done = [event.done for event in events if event.stage == "Extracting features"]
+    return max(done, default=0), torch.stack(summaries)
 
 
 def test_only_changed_content_settings_or_precision_are_extracted_again(cache, manifest, corpus):
