@@ -20,7 +20,7 @@ ROUNDS = {SMALL: 15, LARGE: 4}
 ROUND_TRIP = 0.05  # seconds
 VALUE_BYTES = 8  # to a site and back
 GIGABIT = 125e6  # bytes a second
-IDLE_SECONDS, IDLE_PERCENT = 20, 2
+IDLE_SECONDS, IDLE_PERCENT = 40, 2  # two whole holds of the sites' calls
 LONG_RUN, CREEP = 500, 20e6  # rounds, and the bytes that a process may gain in the last 400
 
 

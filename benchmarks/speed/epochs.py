@@ -4,13 +4,13 @@ import copy
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from benchmarks.speed.limit import product_seconds
 from benchmarks.speed.rows import OURS, Row, side_by_side
-from threadpoolctl import threadpool_limits
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
@@ -47,8 +47,10 @@ def rows(manifest: Path) -> Iterator[Row]:
     part = replace(whole, recordings=whole.recordings[::3])
     for work, settings in STUDIES.items():
         data, scorer = _prepared(part, settings)
-        with threadpool_limits(1):
-            yield _epoch(work, data, scorer)
+        cores = torch.get_num_threads()
+        torch.set_num_threads(1)
+        yield _epoch(work, data, scorer)
+        torch.set_num_threads(cores)
 
 
 def _prepared(manifest: Manifest, settings: dict) -> tuple[Dataset, Scorer]:
@@ -74,16 +76,20 @@ def _epoch(work: str, data: Dataset, scorer: Scorer) -> Row:
     optimiser = torch.optim.Adam(network.parameters(), study.screener.learning_rate)
     loader = DataLoader(examples, study.training.batch_size, shuffle=True, collate_fn=_padded)
 
-    def plain() -> None:
+    def plain(*, reduced: bool) -> None:
         for steps, lengths, labels in loader:
             optimiser.zero_grad()
-            nn.functional.cross_entropy(network(steps, lengths), labels).backward()
+            with torch.autocast("cpu", enabled=reduced):
+                loss = nn.functional.cross_entropy(network(steps, lengths), labels)
+            loss.backward()
             optimiser.step()
 
-    random = np.random.default_rng(0)
-    taken = side_by_side({OURS: lambda: trainer.train(rows, 0, random), PLAIN: plain}, repeats=5)
-    reduced = gains_from_bfloat16(torch.device("cpu"))
-    operations = 3 * _forward_operations(network, examples[0][0]) * data.lengths.sum()
+    random, reduced = np.random.default_rng(0), gains_from_bfloat16(torch.device("cpu"))
+    jobs = {OURS: lambda: trainer.train(rows, 0, random), PLAIN: partial(plain, reduced=False)}
+    if reduced:
+        jobs["that loop in bfloat16"] = partial(plain, reduced=True)
+    taken = side_by_side(jobs, repeats=5)
+    operations = _operations(network, examples[0][0]) * data.lengths.sum()
     products = product_seconds(operations, torch.bfloat16 if reduced else torch.float32)
     return Row(work, taken.pop(OURS), taken, limit=("the matrix products", products))
 
@@ -103,9 +109,9 @@ def _padded(batch: list[tuple[torch.Tensor, int]]) -> tuple[torch.Tensor, ...]:
     return pad_sequence(steps, batch_first=True), lengths, torch.tensor(labels)
 
 
-def _forward_operations(network: nn.Module, steps: torch.Tensor) -> float:
-    """For each step of a recording. The counter cannot see into oneDNN's LSTM."""
+def _operations(network: nn.Module, steps: torch.Tensor) -> float:
+    """Forwards and back, for each step. The counter cannot see into oneDNN's LSTM."""
     stock = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None)
     with stock, FlopCounterMode(display=False) as counter:
-        network(steps[None], torch.tensor([len(steps)]))
+        network(steps[None], torch.tensor([len(steps)])).sum().backward()
     return counter.get_total_flops() / len(steps)

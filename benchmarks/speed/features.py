@@ -1,4 +1,4 @@
-"""Features on one core, for every tenth recording of the manifest."""
+"""Features on one core, for every fifteenth recording of the manifest."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -29,10 +29,10 @@ BATCH = 16  # recordings; about as many as a site's thread takes at a time
 
 
 def rows(manifest: Path) -> Iterator[Row]:
-    paths = [each.path for each in voicefed.read_manifest(manifest).recordings[::10]]
+    paths = [each.path for each in voicefed.read_manifest(manifest).recordings[::15]]
     with threadpool_limits(1), torch.no_grad():
         yield from _handcrafted([_load(path) for path in paths])
-        yield _from_files(paths[::2])
+        yield _from_files(paths)
 
 
 def _load(path: Path) -> Samples:

@@ -13,6 +13,8 @@ from benchmarks.speed.rows import OURS, Row, side_by_side
 from threadpoolctl import threadpool_limits
 
 import voicefed
+from voicefed.audio.reading import read_audio
+from voicefed.prediction.whole import prepare_window
 
 SECONDS = 3
 IMPORT = "`import torch`"
@@ -32,7 +34,7 @@ def rows(manifest: Path) -> Iterator[Row]:
         model = voicefed.Model.load(out)
         (answer,) = voicefed.predict(model, path)
         assert answer.label, answer
-        prepared = soundfile.read(path, dtype="float32", frames=SECONDS * 16000)[0]
+        prepared = prepare_window(model, read_audio(path))[1]
         jobs = {
             OURS: partial(voicefed.predict, model, path),
             "features": partial(model.extractor, [prepared]),

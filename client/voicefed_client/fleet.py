@@ -68,6 +68,7 @@ class Fleet:
             limits=httpx.Limits(keepalive_expiry=wire.KEEP_ALIVE_SECONDS),
         )
         self.node = Node()
+        self._beat_due = 0.0
         self.calls = Counter[str]()  # by the name in their path, for the audit log
         self.before_refusal: Callable[[str], None] = lambda code: None
 
@@ -88,7 +89,9 @@ class Fleet:
         stop = threading.Event()
 
         def beat() -> None:
-            while not stop.wait(wire.HEARTBEAT_SECONDS):
+            while not stop.wait(self._beat_due - time.monotonic()):
+                if time.monotonic() < self._beat_due:
+                    continue  # another call has shown that the site lives
                 request = SendNodeHeartbeatRequest(node=self.node)
                 # The next pull or push meets the fault too; or the client has just been closed.
                 with suppress(httpx.HTTPError, RuntimeError):
@@ -167,6 +170,7 @@ class Fleet:
         self, method: str, path: str, media_type: str, parcel: Parcel, limit: int
     ) -> tuple[Parcel, httpx.Headers]:
         """Every call is signed and counted here."""
+        self._beat_due = time.monotonic() + wire.HEARTBEAT_SECONDS
         self.calls[re.sub("/[0-9a-f]{64}$", "", path).rpartition("/")[2]] += 1
         request = httpx.Request(
             method,

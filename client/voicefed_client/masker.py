@@ -1,7 +1,6 @@
 """A site's part in secure aggregation."""
 
 import hashlib
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -131,9 +130,7 @@ class Masker:
         pledges = self._read_pledges(offer)
         pledges.rounds[upload.round] = list(upload.secrets)
         self._pledges.mkdir(mode=0o700, exist_ok=True)
-        write_whole(path := self._pledges_of(offer), pledges.model_dump_json().encode())
-        with path.open("r+b") as file:
-            os.fsync(file)
+        write_whole(self._pledges_of(offer), pledges.model_dump_json().encode())
         return b"".join(shares)
 
     def _agree(self, offer: Offer, step: Mask) -> dict[str, bytes]:

@@ -113,7 +113,7 @@ class Correspondent:
         if run is None:
             return
         name = f"run-{run['number']}"
-        if ledger.row("SELECT 1 FROM runs WHERE results = ?", name):  # a restored coordinator's
+        if ledger.row("SELECT 1 FROM runs WHERE results = ?", name):  # a number used again
             name += f"-{token}"
         out = ledger.folder / RESULTS_FOLDER / name
         write_results({file: download(self._fleet, d) for file, d in delivery.files.items()}, out)

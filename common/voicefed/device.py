@@ -1,13 +1,17 @@
 """Where the networks run."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import torch
 from threadpoolctl import ThreadpoolController
 
 MOST_SHARES = 6  # beyond this, threads mostly wait for the interpreter
+
+_lock, _numpy_limit = threading.Lock(), ExitStack()
+_sharers = _cores = 0
 
 
 def default_device() -> torch.device:
@@ -32,14 +36,22 @@ def sharing_cores(jobs: int = MOST_SHARES) -> Iterator[int]:
 
     One job has too many small steps to keep several cores busy.
     """
-    cores = torch.get_num_threads()
-    threads = max(1, min(cores, jobs, MOST_SHARES))
-    torch.set_num_threads(cores // threads)
+    global _sharers, _cores
+    with _lock:  # a caller that overlaps another would take that one's share for the whole
+        if not _sharers:
+            _cores = torch.get_num_threads()
+            _numpy_limit.enter_context(_numpy_threads().limit(limits=1))
+        _sharers += 1
+        threads = max(1, min(_cores, jobs, MOST_SHARES))
+        torch.set_num_threads(_cores // threads)
     try:
-        with _numpy_threads().limit(limits=1):
-            yield threads
+        yield threads
     finally:
-        torch.set_num_threads(cores)
+        with _lock:
+            _sharers -= 1
+            torch.set_num_threads(_cores)
+            if not _sharers:
+                _numpy_limit.close()
 
 
 @cache

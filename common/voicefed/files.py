@@ -24,17 +24,29 @@ def cache_folder(name: str) -> Path:
     return root / name
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Write a file that only its owner can read, and that no reader ever sees in part."""
+def write_whole(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Write a file that only its owner can read, and that no reader ever sees in part.
+
+    It outlasts a power cut, unless it can be made again and so need not be `durable`.
+    """
     # Named after its file, so that `forget` finds what a killed writer has left.
     prefix = f"{PARTIAL}{path.name.encode('ascii', 'ignore').decode()[:80]}."
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=prefix, delete=False) as partial:
         try:
             partial.write(content)
+            partial.flush()
+            if durable:
+                os.fsync(partial)
             partial.close()
             Path(partial.name).replace(path)
         finally:
             Path(partial.name).unlink(missing_ok=True)
+    if durable and os.name == "posix":  # where a name is safe only once its folder is synced
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 @contextmanager

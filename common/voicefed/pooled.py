@@ -105,4 +105,5 @@ def _is_training_data(data: Dataset, scorer: Scorer) -> bool:
         return True
     tasks = torch.from_numpy(data.tasks).to(scorer.head.weights.device)
     scaled = scorer.scaling.summaries(data.summaries.to(tasks.device), tasks)
-    return bool(scaled.mean(0).abs().mean() < 1e-3)
+    # Other hardware shifts the half of the features that it may compute in bfloat16.
+    return bool(scaled.mean(0).abs().quantile(0.25) < 4e-4)

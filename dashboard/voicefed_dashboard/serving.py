@@ -33,6 +33,7 @@ OPTIONS = {
     "client.showErrorLinks": False,
     "client.toolbarMode": "minimal",
     "global.developmentMode": False,
+    "logger.enableRich": False,  # which would print a page's fault, and log nothing
     "logger.level": "warning",
     "server.address": LOOPBACK,
     "server.baseUrlPath": "",
@@ -82,6 +83,7 @@ def serve(
             proxy_headers=False,
             server_header=False,
             timeout_graceful_shutdown=2,
+            ws_ping_timeout=600,  # a dropped connection takes the console's unsaved recordings
         )
         # Streamlit collects garbage after every page, and would walk the imported libraries too.
         gc.freeze()

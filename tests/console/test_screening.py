@@ -233,6 +233,19 @@ def test_a_saved_file_is_gone_with_its_patient_and_with_its_tab(console, page, w
     eventually(lambda: page.request.get(address).status == 404, seconds=30)
 
 
+def test_a_dropped_connection_says_that_its_recordings_are_gone(page, wav):
+    page.add_init_script(
+        "window.WebSocket = class extends WebSocket"
+        " { constructor(...given) { super(...given); window.line = this } }"
+    )
+    page.reload()
+    upload(page, "vowel", wav("a.wav", sustained_vowel(Voice(pitch=150))))
+    expect(page.get_by_role("button", name="Next patient")).to_be_visible()
+    expect(page.get_by_text("The connection dropped.")).to_have_count(0)
+    page.evaluate("window.line.close()")
+    expect(page.get_by_text("The connection dropped.")).to_be_visible()
+
+
 def test_the_microphone_is_recorded_unprocessed_and_screened(page, model, microphone, wav):
     press(slot(page, "vowel"), "Record")
     slot(page, "vowel").get_by_role("status").get_by_text(re.compile("[2-9] s")).wait_for()

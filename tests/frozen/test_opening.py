@@ -10,10 +10,12 @@ from playwright.sync_api import expect
 from dashboard.served import admitted, chromium, serving
 from frozen.stored import BACKUP, COORDINATOR, INVITATION, RESULTS, SITE, client, library, server
 from operations.programs import parse
+from voicefed.federation.consent import Proposal
 from voicefed.federation.wire import Invitation
 from voicefed.study import read_study
 from voicefed.training.resolution import resolve
 from voicefed_client.enrolment import own_peer, read_membership
+from voicefed_client.ledger import Ledger
 from voicefed_client.masker import Pledges
 from voicefed_client.rules import read_rules
 from voicefed_dashboard.team import read_team
@@ -22,6 +24,7 @@ from voicefed_server.store import open_store
 
 CHECKSUMS = "ae2af72b3ce4f4c739da6ab88dd49b4069b25795eb56ab6bd5627e0cd1600c7f"
 STUDY_HASH = "ba347154f68645303bce070835256724256e21e031ae576d9712de0e2ac792ff"
+RULES_HASH = "c60dd803c10e7325cc3423f5a0960bda5ec42f06d94dfdc24773a3508410e6b3"
 LAST_AUDIT_HASH = "ff0cc3794d96e25e3a6232e6de9b73cee4cafaed4472b070dc359340cc8fedc8"
 AUC = "0.621"
 
@@ -65,6 +68,15 @@ def test_the_study_resolves_to_the_settings_and_hash_that_sites_approved(kept):
     study, store = resolve(read_study(kept / "study.toml"), 3).study, open_store(kept / COORDINATOR)
     assert study.model_dump(mode="json") == store.settings(1)
     assert study.hash == store.report(1).study_hash == STUDY_HASH
+
+
+def test_what_the_site_decided_on_keeps_its_hashes(kept):
+    """Decisions and the count of automatic approvals are filed under them."""
+    with Ledger(kept / SITE) as ledger:
+        proposals = dict(map(tuple, ledger.sql("SELECT hash, json FROM proposals")))
+    assert proposals
+    assert [Proposal.model_validate_json(each).hash for each in proposals.values()] == [*proposals]
+    assert read_rules(kept / SITE).approve.hash == RULES_HASH
 
 
 def test_the_model_gives_the_stored_probability(kept):

@@ -20,6 +20,7 @@ from voicefed.cli import app
 from voicefed.errors import ModelError
 from voicefed.evaluation.card import write_card
 from voicefed.evaluation.summary import verdict
+from voicefed.features.encoders import whisper
 from voicefed.models.fusion import Fused, Fusion
 
 
@@ -58,6 +59,16 @@ def test_evaluating_on_the_training_set_says_so(trained, pooled, corpus, monkeyp
     assert voicefed.evaluate(trained.model, some).training_data
     monkeypatch.setenv("VOICEFED_CACHE", str(tmp_path))  # as on another machine
     assert voicefed.evaluate(trained.model, pooled).training_data
+
+
+def test_the_training_set_is_known_on_other_hardware(corpus, quick_study, monkeypatch, tmp_path):
+    monkeypatch.setattr(whisper, "gains_from_bfloat16", lambda device: True)
+    model = voicefed.train(corpus[0], quick_study(features={"encoder": "whisper-tiny"})).model
+    monkeypatch.setattr(whisper, "gains_from_bfloat16", lambda device: False)
+    monkeypatch.setenv("VOICEFED_CACHE", str(tmp_path))
+    assert voicefed.evaluate(model, corpus[0]).training_data
+    few = replace(corpus[1], recordings=corpus[1].recordings[:20])
+    assert not voicefed.evaluate(model, few).training_data
 
 
 def test_a_model_file_needs_no_cache_and_takes_audio_from_memory(

@@ -61,7 +61,7 @@ def test_either_kind_restores_to_either_kind(tmp_path, kind, other):
             site.public_key for site in before.pop("sites")
         ]
         assert after == before
-        assert queue_run(new, Study(), SITES) == 2
+        assert [queue_run(new, Study(), SITES) for _ in range(2)] == [1002, 1003]
     assert read_identity(tmp_path / "new") == read_identity(tmp_path / "old")
     assert PASSWORD.encode() not in file.read_bytes()
     assert [path.stat().st_mode & 0o077 for path in (file, tmp_path / "new")] == [0, 0]

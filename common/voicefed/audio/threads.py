@@ -29,10 +29,13 @@ def in_threads(
     if threads == 1:  # a new thread would start with cold caches
         yield from map(attempt, items)
         return
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[tuple[Item, Value | AudioError]]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[tuple[Item, Value | AudioError]]] = deque()
+    try:
         for item in items:
             pending.append(pool.submit(attempt, item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
+    finally:
+        pool.shutdown(cancel_futures=True)  # or Ctrl-C would wait for the whole queue

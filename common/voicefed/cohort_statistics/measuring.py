@@ -35,7 +35,7 @@ class MeasureCache:
         except (FileNotFoundError, ValidationError):
             samples = load_prepared(entry, self._settings) if samples is None else samples
         measures = ampex.measure(samples, self._settings.rate)
-        write_whole(self._path(entry), _MEASURES.dump_json(measures))
+        write_whole(self._path(entry), _MEASURES.dump_json(measures), durable=False)
         return measures
 
     def _path(self, entry: Entry) -> Path:

@@ -32,7 +32,8 @@ class FeatureCache:
 
     def put(self, content: str, features: Features) -> None:
         tensors = {"summary": features.summary, "steps": features.steps}
-        write_whole(self._path(content), safetensors.torch.save(tensors, {"task": features.task}))
+        entry = safetensors.torch.save(tensors, {"task": features.task})
+        write_whole(self._path(content), entry, durable=False)
 
     def _path(self, content: str) -> Path:
         return self._folder / f"{content}.{self._recipe}.safetensors"

@@ -103,7 +103,9 @@ class Scorer(nn.Module):
 
     def to_device(self, device: torch.device) -> "Scorer":
         """Move the components. The fusion is a few numbers, and stays with the decisions."""
-        self.to(device).fusion.cpu()
+        for part in self.children():
+            if part is not self.fusion:
+                part.to(device)
         return self
 
     def _steps(self, batch: Batch) -> Tensor:

@@ -36,7 +36,7 @@ def hear(recording: Recording) -> Entry:
         audio = read_audio(recording.path, channel=recording.channel)
     require_unchanged(recording, content)
     heard = Heard(quality=assess(audio), sound=audio.digest)
-    write_whole(path, heard.model_dump_json().encode())
+    write_whole(path, heard.model_dump_json().encode(), durable=False)
     return Entry(recording, content, heard)
 
 

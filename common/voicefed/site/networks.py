@@ -22,7 +22,7 @@ LEAST_WEIGHT = 10  # speakers; under a quorum, the weight of a site whose count 
 
 def train_round(data: Dataset, template: Scorer, request: Train, rules: Disclosure) -> Floats:
     """The models train side by side, as one alone is too small to keep several cores busy."""
-    part, study = part_of(request.network), template.study
+    part, study, device = part_of(request.network), template.study, template.head.weights.device
     size = sum(tensor.numel() for tensor in template.tensors([part])) if request.learn else 0
     layout = train_layout(len(request.folds), size)
     vector: Floats = np.zeros(layout.length, request.dtype)
@@ -30,7 +30,7 @@ def train_round(data: Dataset, template: Scorer, request: Train, rules: Disclosu
 
     def train_model(index: int) -> None:
         fold, values = request.folds[index], request.values.reshape(len(request.folds), -1)[index]
-        scorer = copy.deepcopy(template)
+        scorer = copy.deepcopy(template).to_device(device)  # which packs cuDNN's weights again
         scorer.assign(["scaling", part], values)
         trainer = Trainer(data, scorer, request.network, abandoned)
         held_out = trainer.usable & (data.folds == fold)

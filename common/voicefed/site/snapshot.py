@@ -20,6 +20,7 @@ from voicefed.units import Samples, Seconds, Task
 
 LISTED = 20  # unreadable recordings named in one message
 GATHER: Seconds = 30  # of recordings that a thread takes at a time
+HELD: Seconds = 3600  # of recordings in all threads together, unless one alone is longer
 
 
 def load_prepared(entry: Entry, settings: FeatureSettings) -> Samples:
@@ -98,7 +99,8 @@ class Snapshot:
         missing = [each for each in wide if each.content not in tasks]
         failures: list[tuple[Recording, AudioError]] = []
         batches, done = _in_batches(missing), 0
-        with sharing_cores(len(batches)) as threads:
+        longest = max((each.heard.quality.duration for each in missing), default=GATHER)
+        with sharing_cores(min(len(batches), int(HELD / longest))) as threads:
             for batch, _ in in_threads(store, batches, threads):
                 done += len(batch)
                 self._observer(Progress(stage="Extracting features", done=done, total=len(missing)))

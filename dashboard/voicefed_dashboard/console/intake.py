@@ -13,7 +13,7 @@ from voicefed.analysis.findings import Analysis
 from voicefed.units import Task
 from voicefed_dashboard.console.components import show_recorder
 from voicefed_dashboard.downloads import download_button
-from voicefed_dashboard.markup import element
+from voicefed_dashboard.markup import element, show_notice
 
 LARGEST_UPLOAD = 100  # MB: three minutes of 24-bit stereo at 88.2 kHz
 TITLES: dict[Task, str] = {"vowel": "Sustained vowel", "speech": "Speech"}
@@ -41,6 +41,7 @@ class Desk:
 
     takes: dict[Task, Take] = field(default_factory=dict)
     analysed: Analysed | None = None
+    mark: object = field(default_factory=object)  # tells it from the desk of an earlier connection
     # A widget forgets what it holds when its key changes.
     versions: Counter[str] = field(default_factory=Counter)
 
@@ -61,11 +62,20 @@ class Desk:
         self.versions.update(["age", "sex"])
 
 
-# Unlike `st.session_state`, this ends as soon as the tab closes. The Save buttons outlive the tab
+# Unlike `st.session_state`, this ends as soon as the connection does. The Save buttons outlive it
 # and refer to the desk, so it is also emptied.
 @st.cache_resource(scope="session", show_spinner=False, on_release=Desk.clear)
 def own_desk() -> Desk:
     return Desk()
+
+
+def show_any_loss() -> None:
+    """A tab that reconnects keeps its session, and so can know that it had recordings."""
+    desk = own_desk()
+    if st.session_state.get("visit") not in (None, desk.mark):
+        detail = "Its recordings were not kept. Record or upload them again."
+        show_notice("The connection dropped.", detail, "caution")
+    st.session_state["visit"] = desk.mark if desk.takes else None
 
 
 def show_intake(task: Task) -> None:

@@ -20,6 +20,7 @@ from voicefed_dashboard.console.intake import (
     Analysed,
     Desk,
     own_desk,
+    show_any_loss,
     show_intake,
 )
 from voicefed_dashboard.console.outcomes import show_outcomes
@@ -41,6 +42,7 @@ def show_screen(place: Place) -> None:
     for column, task in zip(st.columns(len(TASKS)), TASKS, strict=True):
         with column:
             show_intake(task)
+    show_any_loss()
     show_caption(
         f"Record for up to {LONGEST_TAKE} seconds, or upload up to 3 minutes and {LARGEST_UPLOAD} "
         "MB. Nothing is kept unless you save it."

@@ -1,6 +1,6 @@
 """Copying every row from one database to another, of either kind."""
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, Table, func, insert, select
 
 from voicefed_server.store import tables
 from voicefed_server.store.database import Database
@@ -17,10 +17,15 @@ def copy_rows(source: Database, target: Database) -> None:
             found = reading.execute(select(table).execution_options(yield_per=rows))
             for part in found.mappings().partitions():
                 writing.execute(insert(table), [dict(row) for row in part])
-            counter = table.autoincrement_column
-            if counter is not None and writing.dialect.name == "postgresql":
-                sequence = func.pg_get_serial_sequence(table.name, counter.name)
-                writing.execute(select(func.setval(sequence, func.max(counter))))
+            count_on(writing, table)
+
+
+def count_on(sql: Connection, table: Table) -> None:
+    """After rows with ids of their own, PostgreSQL must be told to go on from the highest."""
+    counter = table.autoincrement_column
+    if counter is not None and sql.dialect.name == "postgresql":
+        sequence = func.pg_get_serial_sequence(table.name, counter.name)
+        sql.execute(select(func.setval(sequence, func.max(counter))))
 
 
 def _hold_still(reading: Connection) -> None:

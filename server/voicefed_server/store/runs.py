@@ -4,16 +4,19 @@ import shutil
 from collections.abc import Collection, Sequence
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from voicefed.study import Study
 from voicefed_server.folder import APPROVAL_DAYS, RUNS_FOLDER
 from voicefed_server.store.audit import audit
+from voicefed_server.store.copying import count_on
 from voicefed_server.store.database import StoreError
 from voicefed_server.store.reading import Store
 from voicefed_server.store.record import RunRecord
 from voicefed_server.store.summaries import RunState
-from voicefed_server.store.tables import OPEN, now, run_sites, runs
+from voicefed_server.store.tables import OPEN, events, now, run_sites, runs
+
+LEAP = 1000  # run numbers
 
 
 def queue_run(
@@ -33,10 +36,23 @@ def queue_run(
         deadline=now() + timedelta(days=days),
     )
     with store.database.transaction(durable=True) as sql:
-        run_id: int = sql.execute(new.returning(runs.c.id)).scalar_one()
+        if (run_id := _first_after_restore(sql)) is None:
+            run_id = int(sql.execute(new.returning(runs.c.id)).scalar_one())
+        else:
+            sql.execute(new.values(id=run_id))
+            count_on(sql, runs)
         sql.execute(insert(run_sites), [{"run_id": run_id, "site": name} for name in sites])
         audit(sql, actor, "launched", f"run {run_id} ({study.name}) with {', '.join(sites)}")
     return run_id
+
+
+def _first_after_restore(sql: Connection) -> int | None:
+    """Sites file results by number, and may hold those of runs since the backup."""
+    acts = select(events.c.action).where(events.c.action.in_(("launched", "restored")))
+    if sql.scalar(acts.order_by(events.c.id.desc()).limit(1)) != "restored":
+        return None
+    last: int = sql.scalar(select(func.max(runs.c.id))) or 0
+    return last + LEAP + 1
 
 
 def start_next_run(store: Store, among: Collection[int] | None = None) -> RunRecord | None:
