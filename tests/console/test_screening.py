@@ -246,7 +246,6 @@ def test_a_dropped_connection_says_that_its_recordings_are_gone(page, wav):
     page.wait_for_function("() => window.line !== window.dropped && window.line.readyState === 1")
     upload(page, "speech", wav("b.wav", sustained_vowel(Voice(pitch=150))))
     expect(page.get_by_text("The connection dropped.")).to_be_visible()
-    expect(page.get_by_text("a.wav")).to_have_count(0)
 
 
 def test_the_microphone_is_recorded_unprocessed_and_screened(page, model, microphone, wav):

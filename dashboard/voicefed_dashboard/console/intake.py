@@ -8,6 +8,7 @@ from typing import NamedTuple
 import streamlit as st
 from streamlit.runtime import get_instance
 from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from voicefed.analysis.findings import Analysis
 from voicefed.units import Task
@@ -42,6 +43,7 @@ class Desk:
     takes: dict[Task, Take] = field(default_factory=dict)
     analysed: Analysed | None = None
     mark: object = field(default_factory=object)  # tells it from the desk of an earlier connection
+    lost: bool = False  # whether that one held recordings of this visit
     # A widget forgets what it holds when its key changes.
     versions: Counter[str] = field(default_factory=Counter)
 
@@ -60,6 +62,7 @@ class Desk:
         for task in TITLES:
             self.remove(task)
         self.versions.update(["age", "sex"])
+        self.lost = False
 
 
 # Unlike `st.session_state`, this ends as soon as the connection does. The Save buttons outlive it
@@ -72,7 +75,8 @@ def own_desk() -> Desk:
 def show_any_loss() -> None:
     """A tab that reconnects keeps its session, and so can know that it had recordings."""
     desk = own_desk()
-    if st.session_state.get("visit") not in (None, desk.mark):
+    desk.lost |= st.session_state.get("visit") not in (None, desk.mark)
+    if desk.lost:
         detail = "Its recordings were not kept. Record or upload them again."
         show_notice("The connection dropped.", detail, "caution")
     st.session_state["visit"] = desk.mark if desk.takes else None
@@ -115,7 +119,9 @@ def _take_recording(task: Task, content: bytes) -> None:
 def _take_upload(task: Task) -> None:
     """Takes the file away from Streamlit, which would hold it for as long as the session."""
     desk, context = own_desk(), get_script_run_ctx()
-    if context and (upload := st.session_state.get(desk.key(f"upload-{task}"))):
+    upload = st.session_state.get(desk.key(f"upload-{task}"))
+    # A tab that reconnects can name again a file that was taken, which is then a `DeletedFile`.
+    if context and isinstance(upload, UploadedFile):
         desk.remove(task)
         desk.takes[task] = Take(upload.name, upload.getvalue(), recorded=False)
         desk.versions[f"upload-{task}"] += 1
