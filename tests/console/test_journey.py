@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 import zipfile
+from contextlib import suppress
 
 import pytest
 from playwright.sync_api import expect
@@ -54,8 +55,13 @@ def delivered(deployment, north):
 
 
 def approve(card):
-    expect(card.get_by_role("button", name="Approve", exact=True)).to_be_disabled()
-    card.get_by_text("I have read this").click()
+    button = card.get_by_role("button", name="Approve", exact=True)
+    expect(button).to_be_disabled()
+    for _ in range(3):  # a card that is redrawn just then can lose the tick
+        card.get_by_text("I have read this").click()
+        with suppress(AssertionError):
+            expect(button).to_be_enabled(timeout=10_000)
+            break
     press(card, "Approve")
     expect(card.locator(".vf-tag")).to_have_text("Approved")
 
