@@ -83,11 +83,11 @@ class Snapshot:
 
         def store(batch: list[Entry]) -> None:
             loaded = []
-            for entry in batch:
-                try:
-                    loaded.append((entry, load_prepared(entry, settings)))
-                except AudioError as error:
-                    failures.append((entry.recording, type(error)(*error.args)))
+            for entry, clip in in_threads(lambda each: load_prepared(each, settings), batch, 1):
+                if isinstance(clip, AudioError):
+                    failures.append((entry.recording, clip))
+                else:
+                    loaded.append((entry, clip))
             if also is not None:
                 for entry, clip in loaded:
                     also(entry, clip)
